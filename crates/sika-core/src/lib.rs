@@ -1,0 +1,1 @@
+//! Messages, journal entries, their fold and the agent loop.

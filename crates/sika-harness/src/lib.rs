@@ -1,0 +1,1 @@
+//! Config, the middleware chain and the workers that carry out runs.

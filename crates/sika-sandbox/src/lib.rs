@@ -1,0 +1,1 @@
+//! A thread's files, and the sandbox that runs its commands.

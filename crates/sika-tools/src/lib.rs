@@ -1,0 +1,1 @@
+//! The agent's file and shell tools.

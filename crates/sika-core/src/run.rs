@@ -1,0 +1,96 @@
+//! A run's hold on its thread: the one way to add to the journal, and to see where things stand.
+
+use std::sync::Arc;
+
+use futures::future::BoxFuture;
+use parking_lot::Mutex;
+use tokio::sync::watch;
+
+use crate::{Entry, Event, Live, ModelError, Outcome, RunId, ThreadId, ThreadState};
+
+pub trait Journal: Send + Sync {
+    /// Queues the entries before it returns, so that they are stored in the order of the calls,
+    /// all or none. The future ends when they are committed; dropping it cancels nothing.
+    fn append(&self, thread: &ThreadId, entries: Vec<Entry>) -> BoxFuture<'static, Result<(), JournalError>>;
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct JournalError(pub String);
+
+/// Why a run cannot take its next step.
+#[derive(Debug)]
+pub enum Stop {
+    /// The model call failed. A middleware further out may still recover.
+    Model(ModelError),
+    /// The journal takes no more entries. The run resumes from what it holds, once it does.
+    Journal(JournalError),
+    /// The run is over.
+    End(Outcome),
+}
+
+impl From<ModelError> for Stop {
+    fn from(error: ModelError) -> Self {
+        Self::Model(error)
+    }
+}
+
+impl From<JournalError> for Stop {
+    fn from(error: JournalError) -> Self {
+        Self::Journal(error)
+    }
+}
+
+pub struct Run {
+    pub id: RunId,
+    pub thread: ThreadId,
+    /// The thread whose files and sandbox this run uses.
+    pub workspace: ThreadId,
+    journal: Arc<dyn Journal>,
+    state: Mutex<ThreadState>,
+    pub(crate) live: watch::Sender<Live>,
+}
+
+impl Run {
+    /// `state` is the fold of all the thread's entries. Readers follow the run through `live`.
+    pub fn new(
+        id: RunId,
+        thread: ThreadId,
+        state: ThreadState,
+        journal: Arc<dyn Journal>,
+        live: watch::Sender<Live>,
+    ) -> Self {
+        live.send_modify(|live| live.head = state.head());
+        Self { id, workspace: thread.clone(), thread, journal, state: Mutex::new(state), live }
+    }
+
+    pub fn state<T>(&self, look: impl FnOnce(&ThreadState) -> T) -> T {
+        look(&self.state.lock())
+    }
+
+    /// Adds the events in one commit. The fold sees them at once, readers once they are stored.
+    pub async fn append(&self, events: impl IntoIterator<Item = Event>) -> Result<(), JournalError> {
+        let events: Vec<Event> = events.into_iter().collect();
+        if events.is_empty() {
+            return Ok(());
+        }
+        let ends_draft = events.iter().any(|event| matches!(event, Event::Reply(_) | Event::RunEnded(_)));
+        let (head, committed) = {
+            let mut state = self.state.lock();
+            let entries = Entry::chain(state.head(), &self.id, events);
+            entries.iter().for_each(|entry| state.apply(entry));
+            (state.head(), self.journal.append(&self.thread, entries))
+        };
+        committed.await?;
+        self.live.send_modify(|live| {
+            live.head = live.head.max(head);
+            live.draft.take_if(|_| ends_draft);
+        });
+        Ok(())
+    }
+
+    /// Gives up the fold, for the thread's next run.
+    pub fn into_state(self) -> ThreadState {
+        self.state.into_inner()
+    }
+}

@@ -1,0 +1,185 @@
+//! Tools: what the model is told about one, and how one is called.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
+use crate::{Event, Image, Run, Stop, ToolCall, ToolResult, arguments, new_id};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ToolSpec {
+    pub name: String,
+    pub description: String,
+    /// A JSON Schema of type `object`.
+    pub parameters: Value,
+}
+
+/// The call being answered, and the run that it belongs to.
+#[derive(Clone, Copy)]
+pub struct ToolContext<'a> {
+    pub run: &'a Run,
+    pub call: &'a ToolCall,
+}
+
+/// A tool whose schema is known only at run time. Most tools are a [`TypedTool`].
+#[async_trait]
+pub trait Tool: Send + Sync {
+    fn spec(&self) -> &Arc<ToolSpec>;
+
+    /// Whether a call that a crash cut short may simply run again.
+    fn repeatable(&self) -> bool {
+        false
+    }
+
+    fn footprint(&self, _arguments: &Map<String, Value>) -> Footprint {
+        Footprint::None
+    }
+
+    /// Dropping the future must stop the work: that is how a run is cancelled.
+    async fn call(&self, arguments: Map<String, Value>, context: ToolContext<'_>) -> Result<ToolOutput, ToolError>;
+}
+
+/// A tool whose schema derives from its argument type. Doc comments on the fields reach the model.
+#[async_trait]
+pub trait TypedTool: Send + Sync + Sized + 'static {
+    type Arguments: DeserializeOwned + JsonSchema + Send;
+    const NAME: &'static str;
+    const DESCRIPTION: &'static str;
+    /// Whether a call that a crash cut short may simply run again.
+    const REPEATABLE: bool = false;
+
+    fn footprint(&self, _arguments: &Self::Arguments) -> Footprint {
+        Footprint::None
+    }
+
+    /// Dropping the future must stop the work: that is how a run is cancelled.
+    async fn run(&self, arguments: Self::Arguments, context: ToolContext<'_>) -> Result<ToolOutput, ToolError>;
+
+    fn into_tool(self) -> Arc<dyn Tool> {
+        let parameters = arguments::schema::<Self::Arguments>();
+        let spec = ToolSpec { name: Self::NAME.into(), description: Self::DESCRIPTION.into(), parameters };
+        Arc::new(Typed { tool: self, spec: Arc::new(spec) })
+    }
+}
+
+struct Typed<T> {
+    tool: T,
+    spec: Arc<ToolSpec>,
+}
+
+#[async_trait]
+impl<T: TypedTool> Tool for Typed<T> {
+    fn spec(&self) -> &Arc<ToolSpec> {
+        &self.spec
+    }
+
+    fn repeatable(&self) -> bool {
+        T::REPEATABLE
+    }
+
+    fn footprint(&self, arguments: &Map<String, Value>) -> Footprint {
+        arguments::read(arguments.clone(), &self.spec).map_or(Footprint::None, |typed| self.tool.footprint(&typed))
+    }
+
+    async fn call(&self, arguments: Map<String, Value>, context: ToolContext<'_>) -> Result<ToolOutput, ToolError> {
+        self.tool.run(arguments::read(arguments, &self.spec)?, context).await
+    }
+}
+
+/// The files that a call touches. Calls of one reply run side by side unless their footprints
+/// clash; then they keep the model's order.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Footprint {
+    None,
+    /// A normalised, absolute path, and whatever is beneath it.
+    Reads(String),
+    Writes(String),
+    /// A command, which may touch any file. Commands do not wait for one another.
+    Unknown,
+}
+
+impl Footprint {
+    pub(crate) fn clashes_with(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::None, _) | (_, Self::None) | (Self::Unknown, Self::Unknown) | (Self::Reads(_), Self::Reads(_)) => {
+                false
+            }
+            (Self::Unknown, _) | (_, Self::Unknown) => true,
+            (Self::Reads(a) | Self::Writes(a), Self::Reads(b) | Self::Writes(b)) => {
+                Path::new(a).starts_with(b) || Path::new(b).starts_with(a)
+            }
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ToolOutput {
+    pub text: String,
+    pub failed: bool,
+    pub images: Vec<Image>,
+    /// Structured facts for clients. The model never sees them.
+    pub details: Map<String, Value>,
+    /// Committed together with the result.
+    pub events: Vec<Event>,
+}
+
+impl ToolOutput {
+    pub fn text(text: impl Into<String>) -> Self {
+        Self { text: text.into(), ..Self::default() }
+    }
+
+    /// A failure for the model to read.
+    pub fn error(message: impl std::fmt::Display) -> Self {
+        Self { text: format!("Error: {message}"), failed: true, ..Self::default() }
+    }
+
+    pub fn with_event(mut self, event: Event) -> Self {
+        self.events.push(event);
+        self
+    }
+
+    /// Stands in for the result of a call that never gave one.
+    pub(crate) fn unfinished(started: bool) -> Self {
+        Self::error(if started {
+            "this call was interrupted before it finished. It may have had effects, so check before you repeat it."
+        } else {
+            "this call was interrupted and had no effect."
+        })
+    }
+
+    pub(crate) fn into_result(self, call: &ToolCall) -> (ToolResult, Vec<Event>) {
+        let Self { text, failed, images, details, events } = self;
+        let (call_id, name) = (call.id.clone(), call.name.clone());
+        (ToolResult { id: new_id(), call_id, name, text, failed, images, details, elapsed_ms: 0 }, events)
+    }
+}
+
+/// Any error converts into [`ToolError::Failed`] through `?`.
+#[derive(Debug)]
+pub enum ToolError {
+    /// The model reads the message and carries on.
+    Failed(String),
+    Stop(Stop),
+}
+
+impl ToolError {
+    pub fn new(message: impl Into<String>) -> Self {
+        Self::Failed(message.into())
+    }
+}
+
+impl<E: std::error::Error> From<E> for ToolError {
+    fn from(error: E) -> Self {
+        Self::Failed(error.to_string())
+    }
+}
+
+impl From<Stop> for ToolError {
+    fn from(stop: Stop) -> Self {
+        Self::Stop(stop)
+    }
+}

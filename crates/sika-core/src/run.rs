@@ -74,7 +74,8 @@ impl Run {
         if events.is_empty() {
             return Ok(());
         }
-        let ends_draft = events.iter().any(|event| matches!(event, Event::Reply(_) | Event::RunEnded(_)));
+        let ends_draft =
+            events.iter().any(|event| matches!(event, Event::Reply(_) | Event::Retry(_) | Event::RunEnded(_)));
         let (head, committed) = {
             let mut state = self.state.lock();
             let entries = Entry::chain(state.head(), &self.id, events);

@@ -1,0 +1,41 @@
+//! What can go wrong in the store, in words for a person.
+
+use std::path::PathBuf;
+
+use rusqlite::ErrorCode;
+use sika_core::{RunId, ThreadId};
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error("cannot use the data folder {}: {cause}. Mend that, or choose another with --data-dir.", path.display())]
+    Folder { path: PathBuf, cause: String },
+    #[error("there is no thread {0}")]
+    NoThread(ThreadId),
+    #[error("there is no run {0}")]
+    NoRun(RunId),
+    #[error("thread {0} is busy with a run; wait for it, cancel it, or enqueue the new one")]
+    Busy(ThreadId),
+    #[error("thread {thread} already has {limit} runs waiting; let some finish first")]
+    QueueFull { thread: ThreadId, limit: u64 },
+    #[error("another writer has moved thread {0} on")]
+    Fenced(ThreadId),
+    #[error("the disk that holds the data folder is full; free some space and work goes on")]
+    DiskFull,
+    #[error("{0}")]
+    Database(String),
+}
+
+impl From<rusqlite::Error> for StoreError {
+    fn from(error: rusqlite::Error) -> Self {
+        match error.sqlite_error_code() {
+            Some(ErrorCode::DiskFull) => Self::DiskFull,
+            _ => Self::Database(format!("the database failed: {error}")),
+        }
+    }
+}
+
+impl From<serde_json::Error> for StoreError {
+    fn from(error: serde_json::Error) -> Self {
+        Self::Database(format!("a stored value cannot be read: {error}"))
+    }
+}

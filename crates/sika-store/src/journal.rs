@@ -1,0 +1,136 @@
+//! Appending and reading entries. An append that does not follow the thread's last entry is
+//! refused, which fences a stale writer.
+
+use futures::future::BoxFuture;
+use futures::{FutureExt, TryFutureExt};
+use rusqlite::Row;
+use sika_core::{Entry, Event, Journal, JournalError, Outcome, RunId, Seq, ThreadId};
+
+use crate::database::Durability;
+use crate::sql::{self, Result, Sql};
+use crate::{Store, StoreError, runs, threads};
+
+const SELECT: &str =
+    "SELECT seq, parent, run_id, at, event FROM entries WHERE thread_id = $1 AND seq > $2 ORDER BY seq";
+const PAGE_ENTRIES: usize = 128;
+
+/// The next entries of a run.
+#[derive(Debug)]
+pub struct RunPage {
+    pub entries: Vec<Entry>,
+    /// Set once the run has ended and no entries remain beyond these.
+    pub outcome: Option<Outcome>,
+    /// Whether to ask again at once.
+    pub has_more: bool,
+}
+
+impl Journal for Store {
+    fn append(
+        &self,
+        thread: &ThreadId,
+        entries: Vec<Entry>,
+    ) -> BoxFuture<'static, std::result::Result<(), JournalError>> {
+        let fsync = entries.iter().any(|entry| entry.event.needs_fsync());
+        let thread = thread.clone();
+        self.database
+            .write(if fsync { Durability::Fsync } else { Durability::Commit }, move |sql| {
+                append(sql, &thread, &entries)
+            })
+            .map_err(|error| JournalError(error.to_string()))
+            .boxed()
+    }
+}
+
+impl Store {
+    /// Passes the thread's entries in `(after, until]` through `step`, holding one at a time.
+    pub async fn fold<S: Send + 'static>(
+        &self,
+        thread: &ThreadId,
+        (after, until): (Seq, Option<Seq>),
+        mut state: S,
+        mut step: impl FnMut(&mut S, &Entry) + Send + 'static,
+    ) -> Result<S> {
+        let thread = thread.clone();
+        let fold = move |sql: Sql| {
+            sql.scan(SELECT, (thread.as_str(), after as i64), |row| {
+                let entry = entry(row)?;
+                let wanted = until.is_none_or(|until| entry.seq <= until);
+                if wanted {
+                    step(&mut state, &entry);
+                }
+                Ok(wanted)
+            })?;
+            Ok(state)
+        };
+        self.database.read(fold).await
+    }
+
+    pub async fn run_page(&self, run: &RunId, after: Seq) -> Result<RunPage> {
+        let run = run.clone();
+        let read = move |sql: Sql| {
+            // The outcome is read first: if it is there, so are all the entries.
+            let query = "SELECT thread_id, first_seq, outcome FROM runs WHERE id = $1";
+            let found = sql.first(query, [run.as_str()], |row| {
+                Ok((row.get::<_, String>(0)?, sql::count(row, 1)?, sql::json::<Option<Outcome>>(row, 2)?))
+            })?;
+            let (thread, first, outcome) = found.ok_or_else(|| StoreError::NoRun(run.clone()))?;
+            let mut entries = Vec::new();
+            if first > 0 {
+                sql.scan(SELECT, (thread, after.clamp(first - 1, i64::MAX as u64) as i64), |row| {
+                    let entry = entry(row)?;
+                    let ours = entry.run == run;
+                    entries.extend(ours.then_some(entry));
+                    Ok(ours && entries.len() < PAGE_ENTRIES)
+                })?;
+            }
+            let has_more = entries.len() == PAGE_ENTRIES;
+            Ok(RunPage { entries, outcome: outcome.filter(|_| !has_more), has_more })
+        };
+        self.database.read(read).await
+    }
+}
+
+pub(crate) fn head(sql: Sql, thread: &ThreadId) -> Result<Seq> {
+    sql.number("SELECT MAX(seq) FROM entries WHERE thread_id = $1", [thread.as_str()])
+}
+
+pub(crate) fn append(sql: Sql, thread: &ThreadId, entries: &[Entry]) -> Result<()> {
+    for (expected, entry) in (head(sql, thread)? + 1..).zip(entries) {
+        if entry.seq != expected {
+            return Err(StoreError::Fenced(thread.clone()));
+        }
+        let (seq, parent, event) = (entry.seq as i64, entry.parent as i64, serde_json::to_string(&entry.event)?);
+        sql.execute(
+            "INSERT INTO entries (thread_id, seq, parent, run_id, at, event) VALUES ($1, $2, $3, $4, $5, $6)",
+            (thread.as_str(), seq, parent, entry.run.as_str(), entry.at.as_millisecond(), event),
+        )?;
+        summarise(sql, thread, entry)?;
+    }
+    Ok(())
+}
+
+/// Keeps the thread's and the run's rows true to the journal.
+fn summarise(sql: Sql, thread: &ThreadId, entry: &Entry) -> Result<()> {
+    match &entry.event {
+        Event::RunStarted => {
+            runs::mark_started(sql, &entry.run, entry.seq)?;
+            threads::touch(sql, thread, None)
+        }
+        Event::Reply(reply) => runs::add_model_call(sql, &entry.run, reply.usage),
+        Event::RunEnded(outcome) => {
+            runs::mark_ended(sql, thread, &entry.run, outcome)?;
+            threads::touch(sql, thread, Some(outcome))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn entry(row: &Row) -> Result<Entry> {
+    Ok(Entry {
+        seq: sql::count(row, 0)?,
+        parent: sql::count(row, 1)?,
+        run: row.get::<_, String>(2)?.into(),
+        at: sql::time(row, 3)?,
+        event: sql::json(row, 4)?,
+    })
+}

@@ -28,7 +28,9 @@ impl Agent {
             ended = unless_it_panics(self.advance(run)) => outcome_of(ended),
         };
         let outcome = ended?;
-        run.append(loose_ends(run)).await?;
+        if outcome != Outcome::Paused {
+            run.append(loose_ends(run)).await?;
+        }
         for middleware in &self.chain {
             outcome_of(unless_it_panics(middleware.after_run(run, &outcome)).await)?;
         }
@@ -42,7 +44,11 @@ impl Agent {
         }
         loop {
             match run.state(|state| state.next_step()) {
-                Step::CallModel => self.call_model(run).await?,
+                Step::CallModel => match self.call_model(run).await {
+                    Err(Stop::Again) => {}
+                    called => called?,
+                },
+                Step::Wait => return Err(Stop::End(Outcome::Paused)),
                 Step::RunTools(calls) => self.run_tools(run, &calls).await?,
                 Step::Finish if self.may_finish(run).await? => return Ok(()),
                 Step::Finish => {}
@@ -55,7 +61,7 @@ impl Agent {
             middleware.before_model(run).await?;
         }
         let request = ModelRequest {
-            messages: run.state(|state| state.context().to_vec()),
+            messages: run.state(|state| state.context().messages().to_vec()),
             tools: self.tools.iter().map(|tool| tool.spec().clone()).collect(),
             ..self.request.clone()
         };
@@ -102,22 +108,22 @@ async fn answer(call: &ToolCall, next: NextTool<'_>) -> Result<(), Stop> {
 fn loose_ends(run: &Run) -> Vec<Event> {
     let draft = run.live.borrow().draft.clone();
     run.state(|state| {
-        let unrecorded = |draft: &Reply| state.last_reply().is_none_or(|last| last.id != draft.id);
+        let unrecorded = |draft: &Reply| state.run().last_reply.as_ref().is_none_or(|last| last.id != draft.id);
         let partial = draft
             .filter(|draft| unrecorded(draft) && !(draft.text.is_empty() && draft.reasoning.is_empty()))
             .map(|draft| Event::Reply(Arc::new(Reply { calls: Vec::new(), finish: Finish::Stopped, ..draft })));
         let unanswered = state
             .open_calls()
-            .map(|(call, started)| Event::ToolResult(Arc::new(ToolOutput::unfinished(started).into_result(call).0)));
+            .map(|(call, started)| Event::ToolResult(Arc::new(ToolResult::unfinished(call, started))));
         partial.into_iter().chain(unanswered).collect()
     })
 }
 
 fn outcome_of(ended: Result<(), Stop>) -> Result<Outcome, JournalError> {
     match ended {
-        Ok(()) => Ok(Outcome::Completed),
+        Ok(()) | Err(Stop::Again) => Ok(Outcome::Completed),
         Err(Stop::End(outcome)) => Ok(outcome),
-        Err(Stop::Model(error)) => Ok(Outcome::Failed { kind: error.kind.as_str().into(), message: error.message }),
+        Err(Stop::Model(error)) => Ok(Outcome::failed(error.kind.as_str(), error.message)),
         Err(Stop::Journal(error)) => Err(error),
     }
 }
@@ -125,7 +131,7 @@ fn outcome_of(ended: Result<(), Stop>) -> Result<Outcome, JournalError> {
 /// A panic ends one run, not the process, and is not resumed into again.
 async fn unless_it_panics(work: impl Future<Output = Result<(), Stop>>) -> Result<(), Stop> {
     AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(|_| {
-        let message = "Sika hit an internal error; the log has the details. The thread is intact.".into();
-        Err(Stop::End(Outcome::Failed { kind: "internal".into(), message }))
+        let message = "Sika hit an internal error; the log has the details. The thread is intact.";
+        Err(Stop::End(Outcome::failed("internal", message)))
     })
 }

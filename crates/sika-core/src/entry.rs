@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{ModelErrorKind, Note, Reply, RunId, ToolResult, UserMessage};
+use crate::{ModelErrorKind, Note, Reply, RunId, ThreadId, ToolResult, Usage, UserMessage};
 
 /// An entry's place in its thread, counted from 1. Zero is the empty thread.
 pub type Seq = u64;
@@ -16,18 +17,19 @@ pub struct Entry {
     pub seq: Seq,
     /// The entry that this one follows.
     pub parent: Seq,
-    pub run: RunId,
+    /// None for an entry made between runs, such as a new title.
+    pub run: Option<RunId>,
     pub at: Timestamp,
     pub event: Event,
 }
 
 impl Entry {
     /// Numbers `events` so that they follow `head`.
-    pub fn chain(head: Seq, run: &RunId, events: impl IntoIterator<Item = Event>) -> Vec<Entry> {
+    pub fn chain(head: Seq, run: Option<&RunId>, events: impl IntoIterator<Item = Event>) -> Vec<Entry> {
         let at = Timestamp::now();
         (head..)
             .zip(events)
-            .map(|(parent, event)| Entry { seq: parent + 1, parent, run: run.clone(), at, event })
+            .map(|(parent, event)| Entry { seq: parent + 1, parent, run: run.cloned(), at, event })
             .collect()
     }
 }
@@ -50,6 +52,26 @@ pub enum Event {
     Presented {
         paths: Vec<String>,
     },
+    /// Tokens used on the thread's behalf by anything but its own replies.
+    Spent {
+        by: Spender,
+        model: String,
+        usage: Usage,
+    },
+    /// The run needs a person before it can go on.
+    Asked(Question),
+    Answered {
+        question: String,
+        value: Value,
+    },
+    Delegated(Arc<Delegation>),
+    /// A waiting run gave its input, which follows, to this one.
+    Absorbed(RunId),
+    /// In the context, the tool results with these ids now read as these shorter texts.
+    Offloaded(Vec<(String, String)>),
+    Summarized(Summary),
+    Todos(Vec<Todo>),
+    Title(String),
     /// A value that a middleware or tool keeps with the thread. Null removes it.
     Set {
         key: String,
@@ -88,6 +110,56 @@ pub struct Retry {
     pub message: String,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Spender {
+    Subagent,
+    /// Titles, summaries, routing, reviews, and replies that were thrown away.
+    Chore,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Question {
+    pub id: String,
+    /// What the person is shown. Its `type` says how it is answered.
+    pub value: Value,
+}
+
+/// A tool call handed to a sub-agent, which works in a run of a child thread.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Delegation {
+    pub call_id: String,
+    pub thread: ThreadId,
+    pub run: RunId,
+    pub agent: String,
+    pub model: String,
+    pub caption: String,
+}
+
+/// Stands in for the start of the context. The transcript keeps everything.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Summary {
+    pub text: String,
+    /// How many leading messages it replaces.
+    pub replaces: usize,
+    /// The places, among those, of user messages and notes that stay word for word.
+    pub keeps: Vec<usize>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Todo {
+    pub content: String,
+    pub status: TodoStatus,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum TodoStatus {
+    Pending,
+    InProgress,
+    Completed,
+}
+
 /// How a run ended.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -98,11 +170,20 @@ pub enum Outcome {
         cap: Cap,
         message: String,
     },
+    /// It waits for a person. Open calls stay open, and a later run takes them up.
+    Paused,
     Cancelled,
+    TimedOut,
     Failed {
         kind: String,
         message: String,
     },
+}
+
+impl Outcome {
+    pub fn failed(kind: &str, message: impl Into<String>) -> Self {
+        Self::Failed { kind: kind.into(), message: message.into() }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -110,4 +191,7 @@ pub enum Outcome {
 pub enum Cap {
     Turns,
     ReplyLength,
+    Budget,
+    Loop,
+    Goal,
 }

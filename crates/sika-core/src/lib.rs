@@ -2,7 +2,7 @@
 //! and the traits it calls. Nothing here does I/O.
 
 mod agent;
-mod arguments;
+mod context;
 mod draft;
 mod entry;
 mod ids;
@@ -11,17 +11,21 @@ mod middleware;
 mod model;
 mod run;
 mod schedule;
+pub mod schema;
 mod state;
+mod tokens;
 mod tool;
 
 pub use agent::Agent;
 pub use async_trait::async_trait;
+pub use context::Context;
 pub use draft::{Draft, Live};
-pub use entry::{Cap, Entry, Event, Outcome, Retry, Seq};
+pub use entry::{Cap, Delegation, Entry, Event, Outcome, Question, Retry, Seq, Spender, Summary, Todo, TodoStatus};
 pub use ids::{BlobId, InvalidThreadId, RunId, ThreadId, new_id};
 pub use message::{Finish, Image, Message, Note, Part, Replay, Reply, ToolCall, ToolResult, Usage, UserMessage};
 pub use middleware::{Middleware, ModelCall, NextModel, NextTool};
 pub use model::{Effort, Ending, Model, ModelError, ModelErrorKind, ModelProfile, ModelRequest, OutputSchema, Pricing};
 pub use run::{Journal, JournalError, Run, Stop};
-pub use state::{Step, ThreadState};
-pub use tool::{Footprint, Tool, ToolContext, ToolError, ToolOutput, ToolSpec, TypedTool};
+pub use state::{RunSoFar, Step, ThreadState};
+pub use tokens::estimate_tokens;
+pub use tool::{CAPTION, Footprint, Tool, ToolContext, ToolError, ToolOutput, ToolSpec, TypedTool};

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
+use serde_json::Value;
 use tokio::sync::watch;
 
-use crate::{Entry, Event, Live, ModelError, Outcome, RunId, ThreadId, ThreadState};
+use crate::{Entry, Event, Live, ModelError, Outcome, Question, RunId, ThreadId, ThreadState};
 
 pub trait Journal: Send + Sync {
     /// Queues the entries before it returns, so that they are stored in the order of the calls,
@@ -25,6 +26,8 @@ pub enum Stop {
     Model(ModelError),
     /// The journal takes no more entries. The run resumes from what it holds, once it does.
     Journal(JournalError),
+    /// The fold has changed under a model call, which is to be made again from it.
+    Again,
     /// The run is over.
     End(Outcome),
 }
@@ -41,13 +44,15 @@ impl From<JournalError> for Stop {
     }
 }
 
+/// Clones share the run.
+#[derive(Clone)]
 pub struct Run {
     pub id: RunId,
     pub thread: ThreadId,
     /// The thread whose files and sandbox this run uses.
     pub workspace: ThreadId,
     journal: Arc<dyn Journal>,
-    state: Mutex<ThreadState>,
+    state: Arc<Mutex<ThreadState>>,
     pub(crate) live: watch::Sender<Live>,
 }
 
@@ -61,7 +66,7 @@ impl Run {
         live: watch::Sender<Live>,
     ) -> Self {
         live.send_modify(|live| live.head = state.head());
-        Self { id, workspace: thread.clone(), thread, journal, state: Mutex::new(state), live }
+        Self { id, workspace: thread.clone(), thread, journal, state: Arc::new(Mutex::new(state)), live }
     }
 
     pub fn state<T>(&self, look: impl FnOnce(&ThreadState) -> T) -> T {
@@ -78,7 +83,7 @@ impl Run {
             events.iter().any(|event| matches!(event, Event::Reply(_) | Event::Retry(_) | Event::RunEnded(_)));
         let (head, committed) = {
             let mut state = self.state.lock();
-            let entries = Entry::chain(state.head(), &self.id, events);
+            let entries = Entry::chain(state.head(), Some(&self.id), events);
             entries.iter().for_each(|entry| state.apply(entry));
             (state.head(), self.journal.append(&self.thread, entries))
         };
@@ -90,8 +95,19 @@ impl Run {
         Ok(())
     }
 
-    /// Gives up the fold, for the thread's next run.
-    pub fn into_state(self) -> ThreadState {
-        self.state.into_inner()
+    /// The answer to a question about an open call. Until a person gives one, the run pauses.
+    pub async fn ask(&self, question: Question) -> Result<Value, Stop> {
+        let (answer, asked) =
+            self.state(|state| (state.answer(&question.id).cloned(), state.questions().contains(&question)));
+        if let Some(answer) = answer {
+            return Ok(answer);
+        }
+        self.append((!asked).then_some(Event::Asked(question))).await?;
+        Err(Stop::End(Outcome::Paused))
+    }
+
+    /// Gives up the fold for the thread's next run, unless a clone still uses it.
+    pub fn into_state(self) -> Option<ThreadState> {
+        Arc::into_inner(self.state).map(Mutex::into_inner)
     }
 }

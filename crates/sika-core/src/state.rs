@@ -6,19 +6,26 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use indexmap::IndexSet;
+use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::{Entry, Event, Message, Reply, Seq, ToolCall, ToolOutput, ToolResult, Usage};
+use crate::{Context, Delegation, Entry, Event, Message, Outcome, Question, Reply, Seq, Todo};
+use crate::{ToolCall, ToolResult, Usage};
 
 #[derive(Clone, Debug, Default)]
 pub struct ThreadState {
     head: Seq,
-    context: Vec<Message>,
+    context: Context,
     open: Option<OpenTurn>,
     awaiting_reply: bool,
+    questions: Vec<Question>,
     values: HashMap<String, Value>,
-    presented: Vec<String>,
+    presented: IndexSet<String>,
+    todos: Vec<Todo>,
+    title: Option<String>,
+    usage: Usage,
     run: RunSoFar,
 }
 
@@ -27,6 +34,8 @@ pub struct ThreadState {
 struct OpenTurn {
     reply: Arc<Reply>,
     progress: Vec<Progress>,
+    answers: HashMap<String, Value>,
+    delegations: Vec<Arc<Delegation>>,
     /// Notes that came between the calls and their results.
     held: Vec<Message>,
 }
@@ -38,17 +47,34 @@ enum Progress {
     Done(Arc<ToolResult>),
 }
 
+/// The latest run.
 #[derive(Clone, Debug, Default)]
-struct RunSoFar {
-    turns: u32,
-    usage: Usage,
-    last_reply: Option<Arc<Reply>>,
+pub struct RunSoFar {
+    pub started_at: Timestamp,
+    /// Its model replies.
+    pub turns: u32,
+    /// Sub-agents and chores included.
+    pub usage: Usage,
+    pub last_reply: Option<Arc<Reply>>,
+    pub presented: IndexSet<String>,
+    /// The child threads that it has started or gone on with.
+    pub delegations: u32,
+    notes: HashMap<String, u32>,
+}
+
+impl RunSoFar {
+    /// How many notes on `topic` it has appended.
+    pub fn notes(&self, topic: &str) -> u32 {
+        self.notes.get(topic).copied().unwrap_or(0)
+    }
 }
 
 #[derive(Debug, PartialEq)]
 pub enum Step {
     CallModel,
     RunTools(Vec<ToolCall>),
+    /// A person must answer first.
+    Wait,
     Finish,
 }
 
@@ -56,34 +82,55 @@ impl ThreadState {
     pub fn apply(&mut self, entry: &Entry) {
         self.head = entry.seq;
         match &entry.event {
-            Event::RunStarted => self.run = RunSoFar::default(),
+            Event::RunStarted => self.run = RunSoFar { started_at: entry.at, ..RunSoFar::default() },
             Event::User(message) => {
                 self.close_turn();
+                self.questions.clear();
                 self.push(Message::User(message.clone()));
             }
-            Event::Note(note) => match &mut self.open {
-                Some(turn) => turn.held.push(Message::Note(note.clone())),
-                None => self.push(Message::Note(note.clone())),
-            },
+            Event::Note(note) => {
+                *self.run.notes.entry(note.topic.clone()).or_default() += 1;
+                match &mut self.open {
+                    Some(turn) => turn.held.push(Message::Note(note.clone())),
+                    None => self.push(Message::Note(note.clone())),
+                }
+            }
             Event::Reply(reply) => self.apply_reply(reply),
             Event::ToolStarted { call_id } => self.advance(call_id, Progress::Started),
             Event::ToolResult(result) => self.advance(&result.call_id, Progress::Done(result.clone())),
             Event::Presented { paths } => {
-                for path in paths {
-                    if !self.presented.contains(path) {
-                        self.presented.push(path.clone());
-                    }
+                self.presented.extend(paths.iter().cloned());
+                self.run.presented.extend(paths.iter().cloned());
+            }
+            Event::Spent { usage, .. } => self.spend(*usage),
+            Event::Asked(question) => self.questions.push(question.clone()),
+            Event::Answered { question, value } => {
+                self.questions.retain(|open| open.id != *question);
+                if let Some(turn) = &mut self.open {
+                    turn.answers.insert(question.clone(), value.clone());
                 }
             }
+            Event::Delegated(delegation) => {
+                self.run.delegations += 1;
+                if let Some(turn) = &mut self.open {
+                    turn.delegations.push(delegation.clone());
+                }
+            }
+            Event::Offloaded(stubs) => self.context.offload(stubs),
+            Event::Summarized(summary) => self.context.summarize(summary),
+            Event::Todos(todos) => self.todos.clone_from(todos),
+            Event::Title(title) => self.title = Some(title.clone()),
             Event::Set { key, value: Value::Null } => drop(self.values.remove(key)),
             Event::Set { key, value } => drop(self.values.insert(key.clone(), value.clone())),
-            Event::Retry(_) | Event::RunEnded(_) => {}
+            Event::RunEnded(Outcome::Paused) | Event::Retry(_) | Event::Absorbed(_) => {}
+            Event::RunEnded(_) => self.questions.clear(),
         }
     }
 
     pub fn next_step(&self) -> Step {
         match &self.open {
             Some(_) => Step::RunTools(self.open_calls().map(|(call, _)| call.clone()).collect()),
+            None if !self.questions.is_empty() => Step::Wait,
             None if self.awaiting_reply => Step::CallModel,
             None => Step::Finish,
         }
@@ -93,8 +140,12 @@ impl ThreadState {
         self.head
     }
 
-    pub fn context(&self) -> &[Message] {
+    pub fn context(&self) -> &Context {
         &self.context
+    }
+
+    pub fn run(&self) -> &RunSoFar {
+        &self.run
     }
 
     /// The value of the latest [`Event::Set`] with this key.
@@ -103,32 +154,50 @@ impl ThreadState {
     }
 
     /// Every file handed to the user, in order.
-    pub fn presented(&self) -> &[String] {
+    pub fn presented(&self) -> &IndexSet<String> {
         &self.presented
     }
 
-    /// Model replies in the current run.
-    pub fn turns(&self) -> u32 {
-        self.run.turns
+    pub fn todos(&self) -> &[Todo] {
+        &self.todos
     }
 
-    pub fn run_usage(&self) -> Usage {
-        self.run.usage
+    pub fn title(&self) -> Option<&str> {
+        self.title.as_deref()
     }
 
-    /// The latest reply of the current run.
-    pub fn last_reply(&self) -> Option<&Arc<Reply>> {
-        self.run.last_reply.as_ref()
+    /// Of all its runs, sub-agents and chores included.
+    pub fn usage(&self) -> Usage {
+        self.usage
+    }
+
+    /// The questions that nobody has answered.
+    pub fn questions(&self) -> &[Question] {
+        &self.questions
+    }
+
+    /// The answer to a question about one of the open calls.
+    pub fn answer(&self, question: &str) -> Option<&Value> {
+        self.open.as_ref()?.answers.get(question)
+    }
+
+    /// The latest delegation of an open call.
+    pub fn delegation(&self, call_id: &str) -> Option<&Arc<Delegation>> {
+        self.open.as_ref()?.delegations.iter().rfind(|delegation| delegation.call_id == call_id)
+    }
+
+    /// The reply whose calls are being answered.
+    pub fn open_reply(&self) -> Option<&Arc<Reply>> {
+        self.open.as_ref().map(|turn| &turn.reply)
     }
 
     /// The unanswered calls, each with whether it was started.
     pub fn open_calls(&self) -> impl Iterator<Item = (&ToolCall, bool)> {
-        self.open.iter().flat_map(|turn| turn.reply.calls.iter().zip(&turn.progress)).filter_map(|(call, progress)| {
-            match progress {
-                Progress::Waiting => Some((call, false)),
-                Progress::Started => Some((call, true)),
-                Progress::Done(_) => None,
-            }
+        let calls = self.open.iter().flat_map(|turn| turn.reply.calls.iter().zip(&turn.progress));
+        calls.filter_map(|(call, progress)| match progress {
+            Progress::Waiting => Some((call, false)),
+            Progress::Started => Some((call, true)),
+            Progress::Done(_) => None,
         })
     }
 
@@ -137,15 +206,26 @@ impl ThreadState {
         self.context.push(message);
     }
 
+    fn spend(&mut self, usage: Usage) {
+        self.usage += usage;
+        self.run.usage += usage;
+    }
+
     fn apply_reply(&mut self, reply: &Arc<Reply>) {
         self.close_turn();
+        self.context.counted(reply.usage.input);
+        self.spend(reply.usage);
         self.run.turns += 1;
-        self.run.usage += reply.usage;
         self.run.last_reply = Some(reply.clone());
         self.awaiting_reply = false;
         if !reply.calls.is_empty() {
-            let progress = vec![Progress::Waiting; reply.calls.len()];
-            self.open = Some(OpenTurn { reply: reply.clone(), progress, held: Vec::new() });
+            self.open = Some(OpenTurn {
+                reply: reply.clone(),
+                progress: vec![Progress::Waiting; reply.calls.len()],
+                answers: HashMap::new(),
+                delegations: Vec::new(),
+                held: Vec::new(),
+            });
         } else if !reply.is_blank() {
             self.push(Message::Reply(reply.clone()));
         }
@@ -169,10 +249,7 @@ impl ThreadState {
         for (call, progress) in turn.reply.calls.iter().zip(turn.progress) {
             self.push(Message::ToolResult(match progress {
                 Progress::Done(result) => result,
-                unanswered => {
-                    let output = ToolOutput::unfinished(matches!(unanswered, Progress::Started));
-                    Arc::new(ToolResult { id: call.id.clone(), ..output.into_result(call).0 })
-                }
+                unanswered => Arc::new(ToolResult::unfinished(call, matches!(unanswered, Progress::Started))),
             }));
         }
         turn.held.into_iter().for_each(|note| self.push(note));

@@ -6,9 +6,12 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
-use crate::{Event, Image, Run, Stop, ToolCall, ToolResult, arguments, new_id};
+use crate::{Event, Image, Run, Stop, ToolCall, ToolResult, new_id, schema};
+
+/// The optional argument of every typed tool that clients show as the call's caption.
+pub const CAPTION: &str = "description";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct ToolSpec {
@@ -60,7 +63,11 @@ pub trait TypedTool: Send + Sync + Sized + 'static {
     async fn run(&self, arguments: Self::Arguments, context: ToolContext<'_>) -> Result<ToolOutput, ToolError>;
 
     fn into_tool(self) -> Arc<dyn Tool> {
-        let parameters = arguments::schema::<Self::Arguments>();
+        let mut parameters = schema::of::<Self::Arguments>();
+        let mut properties =
+            Map::from_iter([(CAPTION.into(), json!({"type": "string", "description": "Caption for the user"}))]);
+        properties.extend(parameters["properties"].as_object().cloned().unwrap_or_default());
+        parameters["properties"] = properties.into();
         let spec = ToolSpec { name: Self::NAME.into(), description: Self::DESCRIPTION.into(), parameters };
         Arc::new(Typed { tool: self, spec: Arc::new(spec) })
     }
@@ -69,6 +76,19 @@ pub trait TypedTool: Send + Sync + Sized + 'static {
 struct Typed<T> {
     tool: T,
     spec: Arc<ToolSpec>,
+}
+
+impl<T: TypedTool> Typed<T> {
+    fn read(&self, arguments: Map<String, Value>) -> Result<T::Arguments, ToolError> {
+        let mut arguments = Value::Object(arguments);
+        schema::coerce(&mut arguments, &self.spec.parameters);
+        serde_path_to_error::deserialize(arguments).map_err(|error| {
+            ToolError::Failed(match error.path().to_string().as_str() {
+                "." => format!("bad arguments for {}: {}", T::NAME, error.inner()),
+                field => format!("bad argument `{field}` for {}: {}", T::NAME, error.inner()),
+            })
+        })
+    }
 }
 
 #[async_trait]
@@ -82,11 +102,11 @@ impl<T: TypedTool> Tool for Typed<T> {
     }
 
     fn footprint(&self, arguments: &Map<String, Value>) -> Footprint {
-        arguments::read(arguments.clone(), &self.spec).map_or(Footprint::None, |typed| self.tool.footprint(&typed))
+        self.read(arguments.clone()).map_or(Footprint::None, |typed| self.tool.footprint(&typed))
     }
 
     async fn call(&self, arguments: Map<String, Value>, context: ToolContext<'_>) -> Result<ToolOutput, ToolError> {
-        self.tool.run(arguments::read(arguments, &self.spec)?, context).await
+        self.tool.run(self.read(arguments)?, context).await
     }
 }
 
@@ -142,12 +162,16 @@ impl ToolOutput {
         self
     }
 
-    /// Stands in for the result of a call that never gave one.
+    pub fn with_detail(mut self, key: &str, value: impl Into<Value>) -> Self {
+        self.details.insert(key.into(), value.into());
+        self
+    }
+
     pub(crate) fn unfinished(started: bool) -> Self {
         Self::error(if started {
             "this call was interrupted before it finished. It may have had effects, so check before you repeat it."
         } else {
-            "this call was interrupted and had no effect."
+            "this call was interrupted and gave no result."
         })
     }
 
@@ -155,6 +179,13 @@ impl ToolOutput {
         let Self { text, failed, images, details, events } = self;
         let (call_id, name) = (call.id.clone(), call.name.clone());
         (ToolResult { id: new_id(), call_id, name, text, failed, images, details, elapsed_ms: 0 }, events)
+    }
+}
+
+impl ToolResult {
+    /// Stands in for the result of a call that never gave one. It is the same each time it is made.
+    pub fn unfinished(call: &ToolCall, started: bool) -> Self {
+        Self { id: format!("unfinished:{}", call.id), ..ToolOutput::unfinished(started).into_result(call).0 }
     }
 }
 

@@ -17,6 +17,8 @@ pub enum StoreError {
     Busy(ThreadId),
     #[error("thread {thread} already has {limit} runs waiting; let some finish first")]
     QueueFull { thread: ThreadId, limit: u64 },
+    #[error("thread {0} is a sub-agent's, and only its lead can run it")]
+    ChildThread(ThreadId),
     #[error("another writer has moved thread {0} on")]
     Fenced(ThreadId),
     #[error("the disk that holds the data folder is full; free some space and work goes on")]

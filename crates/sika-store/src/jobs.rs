@@ -3,35 +3,80 @@
 
 use std::collections::HashMap;
 
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
 use crate::Store;
+use crate::database::Durability;
+use crate::presence::Presence;
 use crate::sql::{self, Result, Sql};
 
-/// A job that is first in its lane and is this process's to carry out.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Job {
     pub id: String,
+    /// The jobs of a lane run one at a time, in order.
     pub lane: String,
-    /// Someone has asked for it to stop.
-    pub cancelled: bool,
+    pub kind: JobKind,
+    pub signal: Option<Signal>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum JobKind {
+    Run,
+    /// A run whose input the run ahead of it takes in, if that one is still going.
+    Steer,
+    Title,
+}
+
+/// What someone has asked of a job that is under way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Signal {
+    Pause,
+    Cancel,
 }
 
 impl Store {
-    /// The jobs that are due, oldest first, including those already under way here.
+    /// The jobs that are first in their lanes and this process's to carry out, those under way
+    /// included. Higher priorities come first, then older jobs.
     pub async fn jobs(&self) -> Result<Vec<Job>> {
         let presence = self.presence.clone();
         let list = move |sql: Sql| {
-            let query = "SELECT id, lane, cancelled, worker FROM jobs AS job
-                WHERE position = (SELECT MIN(position) FROM jobs WHERE lane = job.lane) ORDER BY id";
+            let query = "SELECT id, lane, kind, signal, worker FROM jobs AS job
+                WHERE position = (SELECT MIN(position) FROM jobs WHERE lane = job.lane) ORDER BY priority DESC, id";
             let (mut jobs, mut live_peers) = (Vec::new(), HashMap::<String, bool>::new());
             sql.scan(query, [], |row| {
-                if !*live_peers.entry(row.get(3)?).or_insert_with_key(|worker| presence.is_live_peer(worker)) {
-                    jobs.push(Job { id: row.get(0)?, lane: row.get(1)?, cancelled: sql::count(row, 2)? > 0 });
+                if !*live_peers.entry(row.get(4)?).or_insert_with_key(|worker| presence.is_live_peer(worker)) {
+                    let (kind, signal) = (sql::json(row, 2)?, sql::json(row, 3)?);
+                    jobs.push(Job { id: row.get(0)?, lane: row.get(1)?, kind, signal });
                 }
                 Ok(true)
             })?;
             Ok(jobs)
         };
         self.database.read(list).await
+    }
+
+    /// Queues background work, unless its lane already holds a job.
+    pub async fn add_job(&self, kind: JobKind, lane: String, payload: String) -> Result<()> {
+        let presence = self.presence.clone();
+        let add = move |sql: Sql| match lane_length(sql, &lane)? {
+            0 => push(sql, &presence, &Job { id: sika_core::new_id(), lane, kind, signal: None }, 0, Some(payload)),
+            _ => Ok(()),
+        };
+        self.database.write(Durability::Commit, add).await
+    }
+
+    /// Takes up background work and returns its payload. `None` means it is no longer to be had.
+    pub async fn claim_job<T: DeserializeOwned + Send + 'static>(&self, job: Job) -> Result<Option<T>> {
+        let presence = self.presence.clone();
+        let claim = move |sql: Sql| if claim(sql, &presence, &job)? { payload(sql, &job) } else { Ok(None) };
+        self.database.write(Durability::Commit, claim).await
+    }
+
+    pub async fn finish_job(&self, job: Job) -> Result<()> {
+        self.database.write(Durability::Commit, move |sql| remove(sql, &job.lane, &job.id)).await
     }
 }
 
@@ -43,14 +88,23 @@ pub(crate) fn lane_ids(sql: Sql, lane: &str) -> Result<Vec<String>> {
     sql.all("SELECT id FROM jobs WHERE lane = $1 ORDER BY position", [lane], |row| Ok(row.get(0)?))
 }
 
-pub(crate) fn push(sql: Sql, lane: &str, id: &str, worker: &str, payload: Option<String>) -> Result<()> {
-    let position = sql.number("SELECT MAX(position) FROM jobs WHERE lane = $1", [lane])? as i64 + 1;
-    let insert = "INSERT INTO jobs (lane, position, id, worker, cancelled, payload) VALUES ($1, $2, $3, $4, 0, $5)";
-    sql.execute(insert, (lane, position, id, worker, payload)).map(drop)
+/// The ids and payloads of the lane's jobs of one kind that have not started.
+pub(crate) fn waiting<T: DeserializeOwned>(sql: Sql, lane: &str, kind: JobKind) -> Result<Vec<(String, T)>> {
+    let query = "SELECT id, payload FROM jobs WHERE lane = $1 AND kind = $2 AND payload IS NOT NULL ORDER BY position";
+    sql.all(query, (lane, serde_json::to_string(&kind)?), |row| Ok((row.get(0)?, sql::json(row, 1)?)))
+}
+
+pub(crate) fn push(sql: Sql, presence: &Presence, job: &Job, priority: i32, payload: Option<String>) -> Result<()> {
+    let position = sql.number("SELECT MAX(position) FROM jobs WHERE lane = $1", [&job.lane])? as i64 + 1;
+    sql.execute(
+        "INSERT INTO jobs (lane, position, id, kind, priority, worker, payload) VALUES ($1, $2, $3, $4, $5, $6, $7)",
+        (&job.lane, position, &job.id, serde_json::to_string(&job.kind)?, priority, &presence.id, payload),
+    )
+    .map(drop)
 }
 
 /// Makes the job this process's, unless it is done, not first in its lane, or a live peer's.
-pub(crate) fn claim(sql: Sql, presence: &crate::Presence, job: &Job) -> Result<bool> {
+pub(crate) fn claim(sql: Sql, presence: &Presence, job: &Job) -> Result<bool> {
     let query = "SELECT id, worker FROM jobs WHERE lane = $1 ORDER BY position";
     let first = sql.first(query, [&job.lane], |row| Ok((row.get::<_, String>(0)?, row.get::<_, String>(1)?)))?;
     let free = first.is_some_and(|(id, worker)| id == job.id && !presence.is_live_peer(&worker));
@@ -60,15 +114,22 @@ pub(crate) fn claim(sql: Sql, presence: &crate::Presence, job: &Job) -> Result<b
     Ok(free)
 }
 
-pub(crate) fn take_payload<T: serde::de::DeserializeOwned>(sql: Sql, job: &Job) -> Result<Option<T>> {
-    let key = [&job.lane, &job.id];
-    let payload = sql.first("SELECT payload FROM jobs WHERE lane = $1 AND id = $2", key, |row| sql::json(row, 0))?;
-    sql.execute("UPDATE jobs SET payload = NULL WHERE lane = $1 AND id = $2", key)?;
-    Ok(payload.flatten())
+fn payload<T: DeserializeOwned>(sql: Sql, job: &Job) -> Result<Option<T>> {
+    let query = "SELECT payload FROM jobs WHERE lane = $1 AND id = $2";
+    Ok(sql.first(query, [&job.lane, &job.id], |row| sql::json(row, 0))?.flatten())
 }
 
-pub(crate) fn cancel(sql: Sql, lane: &str, id: &str) -> Result<()> {
-    sql.execute("UPDATE jobs SET cancelled = 1 WHERE lane = $1 AND id = $2", [lane, id]).map(drop)
+pub(crate) fn take_payload<T: DeserializeOwned>(sql: Sql, job: &Job) -> Result<Option<T>> {
+    let payload = payload(sql, job)?;
+    sql.execute("UPDATE jobs SET payload = NULL WHERE lane = $1 AND id = $2", [&job.lane, &job.id])?;
+    Ok(payload)
+}
+
+/// A pause never replaces a cancel.
+pub(crate) fn signal(sql: Sql, lane: &str, id: &str, signal: Signal) -> Result<()> {
+    let update = "UPDATE jobs SET signal = $3 WHERE lane = $1 AND id = $2 AND (signal IS NULL OR signal <> $4)";
+    let (signal, cancel) = (serde_json::to_string(&signal)?, serde_json::to_string(&Signal::Cancel)?);
+    sql.execute(update, (lane, id, signal, cancel)).map(drop)
 }
 
 pub(crate) fn remove(sql: Sql, lane: &str, id: &str) -> Result<()> {

@@ -65,6 +65,16 @@ impl Store {
         self.database.read(fold).await
     }
 
+    /// Appends between runs; a busy thread refuses. Usage among the events is counted to `run`.
+    pub async fn annotate(&self, thread: &ThreadId, run: Option<RunId>, events: Vec<Event>) -> Result<()> {
+        let thread = thread.clone();
+        let annotate = move |sql: Sql| {
+            threads::require_idle(sql, &thread)?;
+            extend(sql, &thread, run.as_ref(), events)
+        };
+        self.database.write(Durability::Fsync, annotate).await
+    }
+
     pub async fn run_page(&self, run: &RunId, after: Seq) -> Result<RunPage> {
         let run = run.clone();
         let read = move |sql: Sql| {
@@ -78,7 +88,7 @@ impl Store {
             if first > 0 {
                 sql.scan(SELECT, (thread, after.clamp(first - 1, i64::MAX as u64) as i64), |row| {
                     let entry = entry(row)?;
-                    let ours = entry.run == run;
+                    let ours = entry.run.as_ref() == Some(&run);
                     entries.extend(ours.then_some(entry));
                     Ok(ours && entries.len() < PAGE_ENTRIES)
                 })?;
@@ -90,11 +100,11 @@ impl Store {
     }
 }
 
-pub(crate) fn head(sql: Sql, thread: &ThreadId) -> Result<Seq> {
+fn head(sql: Sql, thread: &ThreadId) -> Result<Seq> {
     sql.number("SELECT MAX(seq) FROM entries WHERE thread_id = $1", [thread.as_str()])
 }
 
-pub(crate) fn append(sql: Sql, thread: &ThreadId, entries: &[Entry]) -> Result<()> {
+fn append(sql: Sql, thread: &ThreadId, entries: &[Entry]) -> Result<()> {
     for (expected, entry) in (head(sql, thread)? + 1..).zip(entries) {
         if entry.seq != expected {
             return Err(StoreError::Fenced(thread.clone()));
@@ -102,23 +112,33 @@ pub(crate) fn append(sql: Sql, thread: &ThreadId, entries: &[Entry]) -> Result<(
         let (seq, parent, event) = (entry.seq as i64, entry.parent as i64, serde_json::to_string(&entry.event)?);
         sql.execute(
             "INSERT INTO entries (thread_id, seq, parent, run_id, at, event) VALUES ($1, $2, $3, $4, $5, $6)",
-            (thread.as_str(), seq, parent, entry.run.as_str(), entry.at.as_millisecond(), event),
+            (thread.as_str(), seq, parent, entry.run.as_ref().map(RunId::as_str), entry.at.as_millisecond(), event),
         )?;
         summarise(sql, thread, entry)?;
     }
     Ok(())
 }
 
+/// Appends to a thread that no run is writing to.
+pub(crate) fn extend(sql: Sql, thread: &ThreadId, run: Option<&RunId>, events: Vec<Event>) -> Result<()> {
+    append(sql, thread, &Entry::chain(head(sql, thread)?, run, events))
+}
+
 /// Keeps the thread's and the run's rows true to the journal.
 fn summarise(sql: Sql, thread: &ThreadId, entry: &Entry) -> Result<()> {
-    match &entry.event {
-        Event::RunStarted => {
-            runs::mark_started(sql, &entry.run, entry.seq)?;
+    match (&entry.event, &entry.run) {
+        (Event::Title(title), _) => threads::set_title(sql, thread, title),
+        (Event::RunStarted, Some(run)) => {
+            runs::mark_started(sql, run, entry.seq)?;
             threads::touch(sql, thread, None)
         }
-        Event::Reply(reply) => runs::add_model_call(sql, &entry.run, reply.usage),
-        Event::RunEnded(outcome) => {
-            runs::mark_ended(sql, thread, &entry.run, outcome)?;
+        (Event::Reply(reply), Some(run)) => runs::add_usage(sql, run, None, reply.usage),
+        (Event::Spent { by, usage, .. }, Some(run)) => runs::add_usage(sql, run, Some(*by), *usage),
+        (Event::Delegated(child), _) => runs::add_child(sql, thread, child),
+        (Event::Absorbed(other), _) => runs::mark_ended(sql, thread, other, &Outcome::Completed),
+        (Event::RunEnded(outcome), Some(run)) => {
+            runs::mark_ended(sql, thread, run, outcome)?;
+            runs::end_children(sql, thread)?;
             threads::touch(sql, thread, Some(outcome))
         }
         _ => Ok(()),
@@ -129,7 +149,7 @@ fn entry(row: &Row) -> Result<Entry> {
     Ok(Entry {
         seq: sql::count(row, 0)?,
         parent: sql::count(row, 1)?,
-        run: row.get::<_, String>(2)?.into(),
+        run: row.get::<_, Option<String>>(2)?.map(RunId::from),
         at: sql::time(row, 3)?,
         event: sql::json(row, 4)?,
     })

@@ -1,6 +1,7 @@
 //! Threads, their journals, runs and the job queue, in one SQLite file that several processes may
 //! share. The `threads` and `runs` rows summarise the journal and change in the same commit.
 
+mod audit;
 mod blobs;
 mod database;
 mod error;
@@ -17,11 +18,12 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 use std::sync::Arc;
 
+pub use audit::AuditRecord;
 pub use error::StoreError;
-pub use jobs::Job;
+pub use jobs::{Job, JobKind, Signal};
 pub use journal::RunPage;
 pub use migrations::FORMAT_VERSION;
-pub use runs::{NewRun, RunRecord, RunStatus, WhenBusy};
+pub use runs::{NewRun, RunRecord, RunStatus, RunUsage, WhenBusy};
 pub use threads::{ThreadQuery, ThreadRecord, ThreadStatus};
 
 use database::Database;

@@ -61,7 +61,7 @@ pub(crate) fn time(row: &Row, column: usize) -> Result<Timestamp> {
 
 /// Reads an id, checking it as its type requires.
 pub(crate) fn id<T: DeserializeOwned>(row: &Row, column: usize) -> Result<T> {
-    Ok(serde_json::from_value(row.get::<_, String>(column)?.into())?)
+    Ok(serde_json::from_value(row.get::<_, Option<String>>(column)?.into())?)
 }
 
 /// Reads a JSON column. SQL null reads as JSON null.

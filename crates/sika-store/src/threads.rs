@@ -8,11 +8,14 @@ use sika_core::{Outcome, ThreadId};
 
 use crate::database::Durability;
 use crate::sql::{self, Result, Sql};
-use crate::{Store, StoreError, blobs, jobs};
+use crate::{Store, StoreError, blobs};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct ThreadRecord {
     pub id: ThreadId,
+    /// Set for a sub-agent's thread.
+    pub parent: Option<ThreadId>,
+    pub title: Option<String>,
     pub metadata: Map<String, Value>,
     pub status: ThreadStatus,
     pub created_at: Timestamp,
@@ -24,6 +27,8 @@ pub struct ThreadRecord {
 pub enum ThreadStatus {
     Idle,
     Busy,
+    /// Its last run paused for a person.
+    Interrupted,
     /// Its last run failed.
     Error,
 }
@@ -38,13 +43,13 @@ pub struct ThreadQuery {
 }
 
 const SELECT: &str = "SELECT id, metadata, status, created_at, updated_at,
-    (SELECT COUNT(*) FROM jobs WHERE lane = threads.id) FROM threads";
+    (SELECT COUNT(*) FROM jobs WHERE lane = threads.id), title, parent_id FROM threads";
 
 impl Store {
     /// Returns the thread, and whether it is new. An existing thread is left as it is.
     pub async fn create_thread(&self, id: ThreadId, metadata: Map<String, Value>) -> Result<(ThreadRecord, bool)> {
         let create = move |sql: Sql| {
-            let created = ensure(sql, &id, &metadata)?;
+            let created = ensure(sql, &id, None, &metadata)?;
             Ok((load(sql, &id)?, created))
         };
         self.database.write(Durability::Fsync, create).await
@@ -55,11 +60,11 @@ impl Store {
         self.database.read(move |sql| load(sql, &id)).await
     }
 
-    /// The most recently updated first.
+    /// The most recently updated first. Sub-agents' threads are left out.
     pub async fn threads(&self, query: ThreadQuery) -> Result<Vec<ThreadRecord>> {
         let search = move |sql: Sql| {
             let (mut found, mut skipped) = (Vec::new(), 0);
-            sql.scan(&format!("{SELECT} ORDER BY updated_at DESC, id DESC"), [], |row| {
+            sql.scan(&format!("{SELECT} WHERE parent_id IS NULL ORDER BY updated_at DESC, id DESC"), [], |row| {
                 let thread = record(row)?;
                 let matches = query.status.is_none_or(|status| status == thread.status)
                     && query.metadata.iter().all(|(key, value)| thread.metadata.get(key) == Some(value));
@@ -95,32 +100,46 @@ impl Store {
     pub async fn delete_thread(&self, id: &ThreadId) -> Result<()> {
         let id = id.clone();
         let delete = move |sql: Sql| {
-            if jobs::lane_length(sql, id.as_str())? > 0 {
-                return Err(StoreError::Busy(id));
-            }
+            require_idle(sql, &id)?;
             blobs::release(sql, &id)?;
-            match sql.execute("DELETE FROM threads WHERE id = $1", [id.as_str()])? {
-                0 => Err(StoreError::NoThread(id)),
-                _ => Ok(()),
-            }
+            sql.execute("DELETE FROM threads WHERE id = $1", [id.as_str()]).map(drop)
         };
         self.database.write(Durability::Fsync, delete).await
     }
 }
 
 /// Creates the thread unless it exists, and says whether it did.
-pub(crate) fn ensure(sql: Sql, id: &ThreadId, metadata: &Map<String, Value>) -> Result<bool> {
-    let values =
-        (id.as_str(), serde_json::to_string(metadata)?, serde_json::to_string(&ThreadStatus::Idle)?, sql::now());
-    let insert = "INSERT INTO threads (id, metadata, status, created_at, updated_at) VALUES ($1, $2, $3, $4, $4)
-        ON CONFLICT DO NOTHING";
-    Ok(sql.execute(insert, values)? == 1)
+pub(crate) fn ensure(
+    sql: Sql,
+    id: &ThreadId,
+    parent: Option<&ThreadId>,
+    metadata: &Map<String, Value>,
+) -> Result<bool> {
+    let (metadata, status) = (serde_json::to_string(metadata)?, serde_json::to_string(&ThreadStatus::Idle)?);
+    let insert = "INSERT INTO threads (id, parent_id, metadata, status, created_at, updated_at)
+        VALUES ($1, $2, $3, $4, $5, $5) ON CONFLICT DO NOTHING";
+    Ok(sql.execute(insert, (id.as_str(), parent.map(ThreadId::as_str), metadata, status, sql::now()))? == 1)
+}
+
+/// Loads a thread that its user may change.
+pub(crate) fn load_lead(sql: Sql, id: &ThreadId) -> Result<ThreadRecord> {
+    let thread = load(sql, id)?;
+    if thread.parent.is_some() { Err(StoreError::ChildThread(thread.id)) } else { Ok(thread) }
+}
+
+pub(crate) fn require_idle(sql: Sql, id: &ThreadId) -> Result<()> {
+    if load_lead(sql, id)?.status == ThreadStatus::Busy { Err(StoreError::Busy(id.clone())) } else { Ok(()) }
+}
+
+pub(crate) fn set_title(sql: Sql, id: &ThreadId, title: &str) -> Result<()> {
+    sql.execute("UPDATE threads SET title = $2 WHERE id = $1", [id.as_str(), title]).map(drop)
 }
 
 /// Marks the thread as just used. `outcome` is that of the run that has ended, if one has.
 pub(crate) fn touch(sql: Sql, id: &ThreadId, outcome: Option<&Outcome>) -> Result<()> {
     let status = match outcome {
-        Some(Outcome::Failed { .. }) => ThreadStatus::Error,
+        Some(Outcome::Failed { .. } | Outcome::TimedOut) => ThreadStatus::Error,
+        Some(Outcome::Paused) => ThreadStatus::Interrupted,
         _ => ThreadStatus::Idle,
     };
     let values = (id.as_str(), serde_json::to_string(&status)?, sql::now());
@@ -135,6 +154,8 @@ pub(crate) fn load(sql: Sql, id: &ThreadId) -> Result<ThreadRecord> {
 fn record(row: &Row) -> Result<ThreadRecord> {
     Ok(ThreadRecord {
         id: sql::id(row, 0)?,
+        parent: sql::id(row, 7)?,
+        title: row.get(6)?,
         metadata: sql::json(row, 1)?,
         status: if sql::count(row, 5)? > 0 { ThreadStatus::Busy } else { sql::json(row, 2)? },
         created_at: sql::time(row, 3)?,

@@ -1,30 +1,17 @@
-//! Tool arguments: a small schema out, a lenient reading in.
+//! JSON Schemas derived from Rust types: a small schema out, a lenient reading in.
 
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
-use serde::de::DeserializeOwned;
-use serde_json::{Map, Value, json};
-
-use crate::{ToolError, ToolSpec};
-
-/// The optional argument that clients show as a call's caption.
-const CAPTION: &str = "description";
+use serde_json::{Value, json};
 
 /// The schema of `T`, less whatever costs tokens and tells a model nothing.
-pub(crate) fn schema<T: JsonSchema>() -> Value {
+pub fn of<T: JsonSchema>() -> Value {
     let mut settings = SchemaSettings::draft07().with_transform(RecursiveTransform(trim));
     settings.inline_subschemas = true;
     settings.meta_schema = None;
     let mut schema = settings.into_generator().into_root_schema_for::<T>();
     schema.remove("description");
-
-    let mut properties = Map::new();
-    properties.insert(CAPTION.into(), json!({"type": "string", "description": "Short caption shown to the user"}));
-    if let Some(Value::Object(own)) = schema.remove("properties") {
-        properties.extend(own);
-    }
-    schema.insert("properties".into(), properties.into());
     schema.to_value()
 }
 
@@ -49,28 +36,17 @@ fn trim(schema: &mut schemars::Schema) {
     }
 }
 
-pub(crate) fn read<T: DeserializeOwned>(arguments: Map<String, Value>, spec: &ToolSpec) -> Result<T, ToolError> {
-    let mut arguments = Value::Object(arguments);
-    coerce(&mut arguments, &spec.parameters);
-    serde_path_to_error::deserialize(arguments).map_err(|error| {
-        ToolError::Failed(match error.path().to_string().as_str() {
-            "." => format!("bad arguments for {}: {}", spec.name, error.inner()),
-            field => format!("bad argument `{field}` for {}: {}", spec.name, error.inner()),
-        })
-    })
-}
-
 /// Mends values of the wrong type where the schema leaves only one reading.
-fn coerce(value: &mut Value, schema: &Value) {
+pub fn coerce(value: &mut Value, schema: &Value) {
     if let Some(mended) = schema["type"].as_str().and_then(|kind| convert(value, kind)) {
         *value = mended;
     }
     match value {
         Value::Array(items) => items.iter_mut().for_each(|item| coerce(item, &schema["items"])),
         Value::Object(fields) => fields.retain(|name, field| {
-            let property = &schema["properties"][name];
+            let property = schema["properties"].get(name).unwrap_or(&schema["additionalProperties"]);
             let required = schema["required"].as_array().is_some_and(|names| names.iter().any(|other| other == name));
-            if !required && property.is_object() && means_absent(field, property) {
+            if !required && schema["properties"].get(name).is_some() && means_absent(field, property) {
                 return false;
             }
             coerce(field, property);

@@ -1,0 +1,46 @@
+//! The audit log. It is apart from the journals, so deleting a thread does not erase what was done.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use sika_core::{RunId, ThreadId};
+
+use crate::Store;
+use crate::database::Durability;
+use crate::sql::{self, Result, Sql};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AuditRecord {
+    pub at: Timestamp,
+    /// The thread that a person sees; for a sub-agent's call, the lead's.
+    pub thread: ThreadId,
+    pub run: RunId,
+    pub call_id: String,
+    pub tool: String,
+    pub arguments: String,
+    /// What happened, such as `denied` or `started`.
+    pub action: String,
+    /// Who or what decided it, and why.
+    pub reason: String,
+}
+
+impl Store {
+    pub async fn audit(&self, record: AuditRecord) -> Result<()> {
+        let insert = move |sql: Sql| {
+            let values = (sika_core::new_id(), record.thread.as_str(), serde_json::to_string(&record)?);
+            sql.execute("INSERT INTO audit (id, thread_id, record) VALUES ($1, $2, $3)", values).map(drop)
+        };
+        self.database.write(Durability::Commit, insert).await
+    }
+
+    /// The latest `limit` records, of one thread or of all, oldest first.
+    pub async fn audit_log(&self, thread: Option<ThreadId>, limit: u32) -> Result<Vec<AuditRecord>> {
+        let list = move |sql: Sql| {
+            let query = "SELECT record FROM audit WHERE $1 IS NULL OR thread_id = $1 ORDER BY id DESC LIMIT $2";
+            let mut records =
+                sql.all(query, (thread.as_ref().map(ThreadId::as_str), limit), |row| sql::json(row, 0))?;
+            records.reverse();
+            Ok(records)
+        };
+        self.database.read(list).await
+    }
+}

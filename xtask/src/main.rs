@@ -1,1 +1,48 @@
-fn main() {}
+//! `cargo xtask`: end-to-end tests against real parts, and benchmarks against the scripted model.
+
+mod bench;
+mod e2e;
+mod programs;
+mod scenario;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use clap::{Args, Parser};
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Drive the debug binary against real parts, installing them on first use
+    E2e(Selection),
+    /// Time the release binary against the scripted model (Linux only)
+    Bench(Selection),
+}
+
+#[derive(Args)]
+struct Selection {
+    /// Run only the scenarios whose names contain one of these
+    names: Vec<String>,
+    /// Use this binary instead of building one
+    #[arg(long, value_name = "PATH")]
+    binary: Option<PathBuf>,
+}
+
+impl Selection {
+    async fn binary(&self, profile: &str) -> Result<PathBuf> {
+        match &self.binary {
+            Some(path) => path.canonicalize().with_context(|| format!("no binary at {}", path.display())),
+            None => programs::build_sika(profile).await,
+        }
+    }
+}
+
+#[tokio::main]
+async fn main() -> Result<ExitCode> {
+    let failed = match Task::parse() {
+        Task::E2e(selection) => e2e::run(&selection).await?,
+        Task::Bench(selection) => bench::run(&selection).await?,
+    };
+    Ok(if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}

@@ -1,0 +1,56 @@
+//! What it costs to get going: the server, and a whole job from the command line.
+
+use std::path::Path;
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+use serde_json::json;
+use sika_testkit::{Home, ScriptedModel, Turn};
+
+use super::rig::{Rig, bash};
+use super::{Figure, meter};
+use crate::programs::stdout_of;
+
+const SAMPLES: usize = 9;
+
+pub async fn serve(binary: &Path) -> Result<Vec<Figure>> {
+    let mut rig = Rig::start(binary).await?;
+    let mut starts = Vec::new();
+    for _ in 0..SAMPLES {
+        rig.server.kill().await;
+        let began = Instant::now();
+        rig.server.restart().await;
+        ensure!(rig.server.get("/health").await.0 == 200, "the server is not healthy");
+        starts.push(began.elapsed());
+    }
+    let run = rig.run([], "ready").await?;
+    Ok(vec![
+        Figure::median("Start until `/health` answers, with existing data", starts),
+        Figure::size("Resident memory, idle after one turn", meter::memory(rig.server.pid())?),
+        Figure::size("A thread's first model request", run.script.exchanges()[0].bytes),
+    ])
+}
+
+/// Each sample has a new data folder, and adds up a file in the sandbox.
+pub async fn job(binary: &Path) -> Result<Vec<Figure>> {
+    const TOTAL: &str = "/mnt/user-data/outputs/total.txt";
+    let model = ScriptedModel::start().await;
+    let script = model.script([
+        bash(&format!("awk '{{ sum += $1 }} END {{ print sum }}' /mnt/user-data/uploads/amounts.txt > {TOTAL}")),
+        Turn::call("present_files", json!({"filepaths": [TOTAL]})),
+        Turn::say("summed"),
+    ]);
+    let mut times = Vec::new();
+    for _ in 0..SAMPLES {
+        let home = Home::new(&model);
+        home.write("amounts.txt", (1..=1000).map(|amount| format!("{amount}\n")).collect::<String>());
+        let mut command = home.command(binary);
+        command.args(["run", &script.prompt(), "--file", "amounts.txt", "--out", "out", "--data-dir"]);
+        let began = Instant::now();
+        let said = stdout_of(command.arg(home.data_dir())).await?;
+        times.push(began.elapsed());
+        let total = std::fs::read_to_string(home.path().join("out/total.txt"))?;
+        ensure!(said.contains("summed") && total == "500500\n", "the job said {said:?} and delivered {total:?}");
+    }
+    Ok(vec![Figure::median("`sika run` from nothing: a file in, a command, a file out", times)])
+}

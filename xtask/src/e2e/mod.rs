@@ -1,0 +1,59 @@
+//! End-to-end tests: the real binary against real parts.
+//!
+//! To add one, write an `async fn(&Parts) -> Result<()>` and list it in [`SCENARIOS`].
+
+mod gguf;
+mod inference;
+mod llama;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use sika_testkit::{Home, ScriptedModel};
+use tokio::sync::OnceCell;
+
+use self::llama::Llama;
+use crate::Selection;
+use crate::scenario::{Scenario, scenarios, select};
+
+const SCENARIOS: &[Scenario<Parts, ()>] = scenarios![
+    inference::answer_without_config,
+    inference::chat_completions,
+    inference::responses,
+    inference::anthropic,
+    inference::overflow,
+];
+
+/// Leaves room for the first scenario to install what it needs.
+const TIME_LIMIT: Duration = Duration::from_secs(600);
+
+/// What scenarios share. A real part starts on first use and stops when the suite ends.
+struct Parts {
+    binary: PathBuf,
+    scripted: ScriptedModel,
+    llama: OnceCell<Result<Llama>>,
+}
+
+impl Parts {
+    fn empty_home(&self) -> Home {
+        Home::empty(&self.scripted)
+    }
+
+    async fn llama(&self) -> Result<&Llama> {
+        self.llama.get_or_init(Llama::start).await.as_ref().map_err(|error| anyhow!("no llama.cpp: {error:#}"))
+    }
+}
+
+/// Returns how many scenarios failed.
+pub async fn run(selection: &Selection) -> Result<usize> {
+    let scenarios = select(SCENARIOS, &selection.names)?;
+    let binary = selection.binary("dev").await?;
+    let parts = Parts { binary, scripted: ScriptedModel::start().await, llama: OnceCell::new() };
+    let mut failed = 0;
+    for scenario in &scenarios {
+        failed += usize::from(scenario.attempt(&parts, TIME_LIMIT).await.is_none());
+    }
+    println!("{} passed, {failed} failed", scenarios.len() - failed);
+    Ok(failed)
+}

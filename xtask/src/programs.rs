@@ -1,0 +1,71 @@
+//! Builds, installs and runs other programs.
+
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+use tokio::process::Command;
+
+fn workspace() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is inside the workspace")
+}
+
+/// Where installed parts and downloads are kept between runs.
+pub fn cache() -> Result<PathBuf> {
+    let cache = workspace().join("target/e2e");
+    std::fs::create_dir_all(&cache)?;
+    Ok(cache)
+}
+
+/// Runs a command to a successful end and returns its stdout.
+pub async fn stdout_of(command: &mut Command) -> Result<String> {
+    let program = command.as_std().get_program().display().to_string();
+    let output = command.kill_on_drop(true).output().await.with_context(|| format!("cannot run {program}"))?;
+    ensure!(
+        output.status.success(),
+        "{program} failed ({}):\n{}",
+        output.status,
+        String::from_utf8_lossy(&output.stderr)
+    );
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+/// Builds the product with this Cargo profile and returns the binary's path.
+pub async fn build_sika(profile: &str) -> Result<PathBuf> {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args(["build", "--package", "sika", "--message-format", "json-render-diagnostics", "--profile", profile]);
+    // `cargo run` describes xtask in these, and build scripts that watch them would run again.
+    for (name, _) in std::env::vars_os() {
+        if ["CARGO_PKG_", "CARGO_MANIFEST_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
+            cargo.env_remove(name);
+        }
+    }
+    let output = cargo.current_dir(workspace()).stdout(Stdio::piped()).spawn()?.wait_with_output().await?;
+    ensure!(output.status.success(), "the build failed");
+    let messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>().flatten();
+    messages
+        .filter_map(|message| message["executable"].as_str().map(PathBuf::from))
+        .last()
+        .context("no binary was built")
+}
+
+/// Installs a conda-forge package into the cache, once, and returns its `bin` folder.
+pub async fn conda_package(name: &str, constraint: &str) -> Result<PathBuf> {
+    let prefix = cache()?.join(name);
+    let (receipt, spec) = (prefix.join(".installed"), format!("{name}{constraint}"));
+    if std::fs::read_to_string(&receipt).ok().as_ref() != Some(&spec) {
+        stdout_of(Command::new("micromamba").arg("--version")).await.with_context(|| {
+            format!(
+                "{name} is installed with micromamba. Put that on PATH: `brew install micromamba`, \
+                 or see the installation guide at https://mamba.readthedocs.io"
+            )
+        })?;
+        eprintln!("      installing {name}");
+        let mut create = Command::new("micromamba");
+        create.args(["create", "--yes", "--override-channels", "--channel", "conda-forge", &spec, "--prefix"]);
+        stdout_of(create.arg(&prefix)).await?;
+        std::fs::write(receipt, spec)?;
+    }
+    Ok(prefix.join("bin"))
+}

@@ -1,0 +1,109 @@
+//! One attempt at a reply, the same for every protocol: send, read until the end or a limit, explain.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use reqwest::Response;
+use sika_core::{Draft, Ending, Model, ModelError, ModelProfile, ModelRequest, async_trait};
+use tokio::sync::OnceCell;
+use tokio::time::{Instant, timeout, timeout_at};
+
+use crate::discover::listed_model;
+use crate::fault::{Fault, retry_after, root_cause};
+use crate::frames::Framer;
+use crate::http::{drain, read_up_to};
+use crate::sink::Sink;
+use crate::wire::{self, Ask, Decoder};
+use crate::{Http, ModelConfig};
+
+/// Of text, reasoning and arguments together.
+const MAX_REPLY: usize = 16 << 20;
+/// Of a body, with the envelope of each event.
+const MAX_BODY: usize = 512 << 20;
+const MAX_ERROR_BODY: usize = 64 << 10;
+/// How long to wait for what follows the finish reason (usage, the end marker) or an error status.
+const TRAILER_WAIT: Duration = Duration::from_secs(3);
+
+/// The model that `config` describes. Nothing touches the network until its first request.
+pub fn connect(config: &ModelConfig, http: &Http) -> Arc<dyn Model> {
+    Arc::new(Client { config: config.clone(), profile: config.profile(), http: http.clone(), listed: OnceCell::new() })
+}
+
+struct Client {
+    config: ModelConfig,
+    profile: ModelProfile,
+    http: Http,
+    /// The model that stands in for a guessed one.
+    listed: OnceCell<String>,
+}
+
+#[async_trait]
+impl Model for Client {
+    fn profile(&self) -> &ModelProfile {
+        &self.profile
+    }
+
+    async fn stream(&self, request: &ModelRequest, draft: &Draft<'_>) -> Result<Ending, ModelError> {
+        let model = self.model().await;
+        let ask = Ask::new(&self.config, &self.profile, model, request);
+        self.attempt(&ask, draft).await.map_err(|fault| fault.explain(&self.config, model))
+    }
+}
+
+impl Client {
+    async fn model(&self) -> &str {
+        if !self.config.guessed {
+            return &self.config.model;
+        }
+        let listed = self.listed.get_or_try_init(async || listed_model(&self.config, &self.http).await.ok_or(()));
+        listed.await.unwrap_or(&self.config.model)
+    }
+
+    async fn attempt(&self, ask: &Ask<'_>, draft: &Draft<'_>) -> Result<Ending, Fault> {
+        let wire::Exchange { path, body, decoder } = wire::prepare(ask);
+        let sent = self.http.send(&self.config, &path, Some(body));
+        let response = timeout(self.config.idle, sent).await.map_err(|_| Fault::Stalled)??;
+        if !response.status().is_success() {
+            let (status, retry_after) = (Some(response.status().as_u16()), retry_after(response.headers()));
+            let body = timeout(TRAILER_WAIT, read_up_to(response, MAX_ERROR_BODY)).await.unwrap_or_default();
+            return Err(Fault::Refused { status, body: String::from_utf8_lossy(&body).into_owned(), retry_after });
+        }
+        let mut sink = Sink::new(ask, draft);
+        self.read(response, decoder, &mut sink).await?;
+        sink.end()
+    }
+
+    async fn read(
+        &self,
+        mut response: Response,
+        mut decoder: Box<dyn Decoder>,
+        sink: &mut Sink<'_>,
+    ) -> Result<(), Fault> {
+        let (mut framer, mut received) = (Framer::default(), 0);
+        let mut progressed = Instant::now();
+        let fault = loop {
+            let (size, finished) = (sink.size, sink.finish.is_some());
+            let patience = if finished { TRAILER_WAIT.min(self.config.idle) } else { self.config.idle };
+            let bytes = match timeout_at(progressed + patience, response.chunk()).await {
+                Ok(Ok(Some(bytes))) => bytes,
+                Ok(Ok(None)) => break Fault::Cut(None),
+                Ok(Err(error)) => break Fault::Cut(Some(root_cause(error))),
+                Err(_) => break Fault::Stalled,
+            };
+            if framer.push(&bytes, &mut |event| wire::decode(&mut *decoder, event, sink))? {
+                drain(response);
+                return Ok(());
+            }
+            received += bytes.len();
+            if sink.size > MAX_REPLY || received > MAX_BODY {
+                return Err(Fault::TooLarge);
+            }
+            // Comments, pings and empty deltas show that the server lives, not that the model does.
+            if (sink.size, sink.finish.is_some()) != (size, finished) {
+                progressed = Instant::now();
+            }
+        };
+        framer.finish(&mut |event| wire::decode(&mut *decoder, event, sink))?;
+        if sink.finish.is_some() { Ok(()) } else { Err(fault) }
+    }
+}

@@ -1,0 +1,112 @@
+//! What is known of a model from its name, whoever serves it.
+
+/// How a model is told to think.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Thinking {
+    /// It is not known to think.
+    Unknown,
+    /// On or off.
+    Switch,
+    /// By a number of tokens.
+    Budget,
+    /// By a level of effort.
+    Effort,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Maker {
+    Other,
+    OpenAi,
+    Anthropic,
+    Google,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Family {
+    pub maker: Maker,
+    pub window: Option<u64>,
+    /// The limit on output to ask for where the API demands one.
+    pub output: u64,
+    pub vision: bool,
+    pub thinking: Thinking,
+    /// Whether it refuses to stop thinking.
+    pub always_thinks: bool,
+    /// Whether it refuses most temperatures, so that only a configured one is sent.
+    pub fixed_temperature: bool,
+    /// Whether Anthropic's API can hold it to a schema.
+    pub output_format: bool,
+    /// See the vendor's field of this name.
+    pub reasoning_filler: Option<&'static str>,
+}
+
+const UNKNOWN: Family = Family {
+    maker: Maker::Other,
+    window: None,
+    output: 8_192,
+    vision: false,
+    thinking: Thinking::Unknown,
+    always_thinks: false,
+    fixed_temperature: false,
+    output_format: false,
+    reasoning_filler: None,
+};
+const GPT: Family = Family { maker: Maker::OpenAi, vision: true, ..UNKNOWN };
+const GPT_REASONING: Family = Family { thinking: Thinking::Effort, fixed_temperature: true, ..GPT };
+const CLAUDE_3: Family = Family { maker: Maker::Anthropic, vision: true, ..UNKNOWN }.of(200_000);
+const CLAUDE_4: Family = Family { thinking: Thinking::Budget, output: 32_000, ..CLAUDE_3 };
+const CLAUDE_4_5: Family = Family { output_format: true, ..CLAUDE_4 };
+const CLAUDE: Family = Family { thinking: Thinking::Effort, fixed_temperature: true, ..CLAUDE_4_5 };
+const GEMINI_2: Family = Family { maker: Maker::Google, vision: true, ..UNKNOWN }.of(1_048_576);
+const THINKER: Family = Family { thinking: Thinking::Switch, ..UNKNOWN };
+const SEEING_THINKER: Family = Family { vision: true, ..THINKER };
+const KIMI: Family = Family { reasoning_filler: Some(" "), fixed_temperature: true, ..SEEING_THINKER }.of(262_144);
+
+/// The first row with a matching prefix wins. Names are in lower case, with `-` for `.`.
+const FAMILIES: &[(&[&str], Family)] = &[
+    (&["gpt-4-1"], GPT.of(1_047_576)),
+    (&["gpt-4o", "gpt-4-turbo", "gpt-5-chat"], GPT.of(128_000)),
+    // Of their 400,000 tokens, the rest is reserved for output.
+    (&["gpt-5", "gpt-6"], GPT_REASONING.of(272_000)),
+    (&["o1", "o3", "o4"], GPT_REASONING.of(200_000)),
+    (&["gpt-oss"], Family { thinking: Thinking::Effort, always_thinks: true, ..UNKNOWN }.of(131_072)),
+    (&["claude-3-7", "claude-sonnet-4-0", "claude-sonnet-4-2", "claude-opus-4-0", "claude-opus-4-1"], CLAUDE_4),
+    (&["claude-opus-4-2", "claude-sonnet-4$", "claude-opus-4$"], CLAUDE_4),
+    (&["claude-3-5"], CLAUDE_3),
+    (&["claude-3"], Family { output: 4_096, ..CLAUDE_3 }),
+    (&["claude-sonnet-4-5", "claude-opus-4-5", "claude-haiku-4-5"], CLAUDE_4_5),
+    (&["claude"], CLAUDE),
+    (&["gemini-2-5-pro"], Family { thinking: Thinking::Budget, always_thinks: true, ..GEMINI_2 }),
+    (&["gemini-2-5"], Family { thinking: Thinking::Budget, ..GEMINI_2 }),
+    (&["gemini-1", "gemini-2"], GEMINI_2),
+    (&["gemini"], Family { thinking: Thinking::Effort, always_thinks: true, ..GEMINI_2 }),
+    (&["deepseek-v4"], Family { reasoning_filler: Some(""), ..THINKER }.of(1_000_000)),
+    (
+        &["deepseek-chat", "deepseek-reasoner", "deepseek-v3"],
+        Family { reasoning_filler: Some(""), ..THINKER }.of(128_000),
+    ),
+    (&["doubao-seed"], SEEING_THINKER.of(224_000)),
+    (&["kimi-k2-thinking"], Family { vision: false, ..KIMI }),
+    (&["kimi-k2-5", "kimi-k2-6", "kimi-k2-7", "kimi-k3"], KIMI),
+    (&["kimi-k2"], UNKNOWN.of(131_072)),
+    (&["qwen-plus", "qwen-flash"], THINKER.of(997_952)),
+    (&["qwen3-max"], THINKER.of(258_048)),
+    (&["glm-4-6v", "glm-4-5v", "glm-5v"], SEEING_THINKER),
+    (&["glm-4-6", "glm-4-7", "glm-5"], THINKER.of(200_000)),
+    (&["glm-4-5"], THINKER.of(128_000)),
+    (&["minimax-m3"], SEEING_THINKER.of(512_000)),
+    (&["minimax-m2"], THINKER.of(204_800)),
+    (&["mimo"], Family { reasoning_filler: Some(""), ..THINKER }),
+];
+
+impl Family {
+    const fn of(self, window: u64) -> Self {
+        Self { window: Some(window), ..self }
+    }
+
+    pub fn named(model: &str) -> Self {
+        // The `$` lets a row match a whole name.
+        let name = model.rsplit('/').next().unwrap_or(model).to_lowercase().replace('.', "-") + "$";
+        let row = FAMILIES.iter().find(|(prefixes, _)| prefixes.iter().any(|prefix| name.starts_with(prefix)));
+        row.map_or(UNKNOWN, |(_, family)| *family)
+    }
+}

@@ -1,0 +1,113 @@
+//! The HTTP clients that all models share. Each is built on first use, so that only a request to
+//! an `https` address pays for loading the system's certificates.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use reqwest::header::CONTENT_TYPE;
+use reqwest::{Client, Response, Url, redirect};
+use serde_json::Value;
+use tokio::sync::OnceCell;
+
+use crate::ModelConfig;
+use crate::fault::Fault;
+
+const CONNECT_WAIT: Duration = Duration::from_secs(20);
+const KEEP_IDLE: Duration = Duration::from_secs(50);
+const DRAIN_WAIT: Duration = Duration::from_secs(2);
+const MAX_REDIRECTS: usize = 3;
+const MAX_LOOK_UP: usize = 8 << 20;
+
+/// Connection pools. Clones share them.
+#[derive(Clone, Debug, Default)]
+pub struct Http {
+    /// By whether the address has TLS, then by whether it is on this machine.
+    clients: Arc<[[OnceCell<Client>; 2]; 2]>,
+}
+
+impl Http {
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Posts `body` to a path of the model's provider, or gets the path if there is none.
+    pub(crate) async fn send(
+        &self,
+        config: &ModelConfig,
+        path: &str,
+        body: Option<Vec<u8>>,
+    ) -> Result<Response, Fault> {
+        let url = config.endpoint(path);
+        let (tls, local) = (url.scheme() == "https", is_loopback(&url));
+        let client = self.clients[usize::from(tls)][usize::from(local)].get_or_try_init(async || build(tls, local));
+        let client = client.await.map_err(Fault::from)?;
+        let request = match body {
+            Some(body) => client.post(url).header(CONTENT_TYPE, "application/json").body(body),
+            None => client.get(url),
+        };
+        Ok(request.headers(config.headers.clone()).send().await?)
+    }
+
+    /// A small JSON document: null if the server has none there, `None` if it could not answer.
+    pub(crate) async fn look_up(&self, config: &ModelConfig, path: &str, body: Option<Value>) -> Option<Value> {
+        let response = self.send(config, path, body.map(|body| body.to_string().into_bytes())).await.ok()?;
+        let unwell = matches!(response.status().as_u16(), 429 | 502..=504);
+        let body = read_up_to(response, MAX_LOOK_UP).await;
+        (!unwell).then(|| serde_json::from_slice(&body).unwrap_or_default())
+    }
+}
+
+fn build(tls: bool, local: bool) -> reqwest::Result<Client> {
+    // This fails only if a provider is installed already.
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    // A key travels in headers of many names, so no redirect may leave the origin.
+    let redirects = redirect::Policy::custom(|attempt| {
+        let same_origin = attempt.previous().first().is_some_and(|first| first.origin() == attempt.url().origin());
+        let keeps_body = matches!(attempt.status().as_u16(), 307 | 308);
+        if same_origin && keeps_body && attempt.previous().len() <= MAX_REDIRECTS {
+            attempt.follow()
+        } else {
+            attempt.stop()
+        }
+    });
+    let builder = Client::builder()
+        .user_agent(concat!("sika/", env!("CARGO_PKG_VERSION")))
+        .redirect(redirects)
+        .referer(false)
+        .tcp_nodelay(true)
+        .connect_timeout(CONNECT_WAIT)
+        .pool_idle_timeout(KEEP_IDLE);
+    let builder = if tls { builder } else { builder.tls_certs_only([]) };
+    if local { builder.no_proxy() } else { builder }.build()
+}
+
+/// As much of a body as arrives, up to about `limit` bytes.
+pub(crate) async fn read_up_to(mut response: Response, limit: usize) -> Vec<u8> {
+    let mut body = Vec::new();
+    while body.len() < limit
+        && let Ok(Some(chunk)) = response.chunk().await
+    {
+        body.extend_from_slice(&chunk);
+    }
+    body
+}
+
+/// Reads a finished reply's body to its end in the background, which frees its connection for reuse.
+pub(crate) fn drain(response: Response) {
+    tokio::spawn(tokio::time::timeout(DRAIN_WAIT, read_up_to(response, 64 << 10)));
+}
+
+pub(crate) fn is_loopback(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default();
+    match host.trim_matches(['[', ']']).parse::<IpAddr>() {
+        Ok(address) => address.to_canonical().is_loopback() || address.is_unspecified(),
+        Err(_) => host == "localhost" || host.ends_with(".localhost"),
+    }
+}
+
+/// The host and port, without credentials.
+pub(crate) fn authority(url: &Url) -> String {
+    let host = url.host_str().unwrap_or_default();
+    url.port().map_or_else(|| host.to_owned(), |port| format!("{host}:{port}"))
+}

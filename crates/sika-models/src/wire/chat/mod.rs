@@ -1,0 +1,137 @@
+//! Chat Completions requests: OpenAI's older API, which most other vendors and servers imitate.
+
+mod reply;
+
+use serde_json::{Value, json};
+
+use super::{Ask, Exchange, UNSIGNED};
+use crate::family::{Maker, Thinking};
+use crate::json::Writer;
+use crate::names::tool_alias;
+use crate::schema::{self, Dialect};
+use crate::turns::{ModelTurn, Piece, Turn, UserTurn, joined, pictures, turns};
+
+pub fn prepare(ask: &Ask) -> Exchange {
+    let turns = turns(ask);
+    let system = ask.system(ask.config.vendor.json_schema);
+    let marks = ask.config.vendor.cache_markers && ask.family.maker == Maker::Anthropic && ask.cache_key().is_some();
+    let messages = |w: &mut Writer| {
+        if !system.is_empty() {
+            w.object(|w| text_content(w.field("role", "system"), &system, marks));
+        }
+        for (index, turn) in turns.iter().enumerate() {
+            match turn {
+                Turn::User(turn) => user(w, turn, marks && super::is_cache_point(index, turns.len())),
+                Turn::Model(turn) => w.object(|w| assistant(w, turn, ask)),
+            };
+        }
+    };
+    let body = ask.body(
+        options(ask),
+        |w| function_tools(w, ask),
+        |w| {
+            w.key("messages").array(|w| {
+                messages(w);
+                w
+            })
+        },
+    );
+    Exchange { path: "chat/completions".into(), body, decoder: Box::<reply::Reader>::default() }
+}
+
+pub fn function_tools<'w>(w: &'w mut Writer, ask: &Ask) -> &'w mut Writer {
+    w.each(&ask.request.tools, |w, tool| {
+        w.object(|w| w.field("type", "function").key("function").object(|w| ask.declare(w, tool, "parameters")))
+    })
+}
+
+/// OpenAI's description of a structured reply.
+pub fn output_format(ask: &Ask) -> Option<Value> {
+    let output = ask.request.output.as_ref()?;
+    let closed = schema::output(&output.schema, Dialect::Closed);
+    let strict = schema::is_strict(&closed) && closed["type"] == "object" && ask.family.maker != Maker::Google;
+    let schema = if strict { closed } else { schema::output(&output.schema, Dialect::Common) };
+    Some(json!({"name": tool_alias(&output.name), "schema": schema, "strict": strict}))
+}
+
+fn options(ask: &Ask) -> Value {
+    let vendor = ask.config.vendor;
+    let reasons = ask.family.maker == Maker::OpenAi && ask.family.thinking == Thinking::Effort;
+    let format = output_format(ask).map(|format| match vendor.json_schema {
+        true => json!({"type": "json_schema", "json_schema": format}),
+        false => json!({"type": "json_object"}),
+    });
+    let mut options = json!({
+        "model": ask.model,
+        "stream": true,
+        "stream_options": ask.config.stream_usage.then(|| json!({"include_usage": true})),
+        (if reasons { "max_completion_tokens" } else { vendor.limit_field }): ask.max_tokens(),
+        "temperature": ask.temperature(),
+        "response_format": format,
+        "prompt_cache_key": ask.cache_key().filter(|_| vendor.cache_key),
+        "reasoning": ask.settings.reasoning.as_ref().filter(|reasoning| reasoning.is_object()),
+    });
+    *if vendor.nested_effort { &mut options["reasoning"]["effort"] } else { &mut options["reasoning_effort"] } =
+        ask.effort().into();
+    ask.sampled(options, |key| Some(key))
+}
+
+/// A plain string, unless it must carry a cache marker.
+fn text_content<'w>(w: &'w mut Writer, text: &str, marked: bool) -> &'w mut Writer {
+    if marked { w.key("content").array(|w| super::text_block(w, text, true)) } else { w.field("content", text) }
+}
+
+fn user<'w>(w: &'w mut Writer, turn: &UserTurn, marked: bool) -> &'w mut Writer {
+    let pieces = turn.pieces_with_tool_pictures();
+    w.each(turn.answers.iter().enumerate(), |w, (index, answer)| {
+        let last = pieces.is_empty() && index + 1 == turn.answers.len();
+        w.object(|w| {
+            text_content(w.field("role", "tool").field("tool_call_id", &answer.id), &answer.text, marked && last)
+        })
+    });
+    if pieces.is_empty() {
+        return w;
+    }
+    if pictures(&pieces).next().is_none() {
+        return w.object(|w| text_content(w.field("role", "user"), &joined(&pieces), marked));
+    }
+    let last_text = pieces.iter().rposition(|piece| matches!(piece, Piece::Text(_)));
+    w.object(|w| {
+        w.field("role", "user").key("content").array(|w| {
+            w.each(pieces.iter().enumerate(), |w, (index, piece)| match piece {
+                Piece::Text(text) => super::text_block(w, text, marked && Some(index) == last_text),
+                Piece::Picture(picture) => w.object(|w| {
+                    w.field("type", "image_url").key("image_url").object(|w| w.field("url", format_args!("{picture}")))
+                }),
+            })
+        })
+    })
+}
+
+fn assistant<'w>(w: &'w mut Writer, turn: &ModelTurn, ask: &Ask) -> &'w mut Writer {
+    w.field("role", "assistant").field("content", &turn.text);
+
+    // Reasoning goes back in the field that it came in, and some vendors want it in any case.
+    let details = || turn.kept.blocks(0..usize::MAX);
+    let filler = ask.config.vendor.reasoning_filler.or(ask.family.reasoning_filler);
+    if details().next().is_some() {
+        w.key("reasoning_details").array(|w| w.each(details(), Writer::item));
+    } else if let Some(field) = turn.kept.field().or(filler.map(|_| "reasoning_content")) {
+        w.field(field, if turn.reasoning.is_empty() { filler.unwrap_or_default() } else { turn.reasoning });
+    }
+
+    let wants_signature = ask.family.maker == Maker::Google && ask.family.thinking == Thinking::Effort;
+    let unsigned = (wants_signature && !turn.kept.is_own()).then(|| json!({"google": {"thought_signature": UNSIGNED}}));
+    w.when(!turn.calls.is_empty(), |w| {
+        w.key("tool_calls").array(|w| {
+            w.each(&turn.calls, |w, call| {
+                w.object(|w| {
+                    w.field("id", &call.id).field("type", "function");
+                    w.key("function").object(|w| w.field("name", &call.name).field("arguments", &call.arguments));
+                    let signature = call.signature.and_then(Value::as_object).into_iter().flatten();
+                    w.each(signature, |w, (key, value)| w.field(key, value)).maybe("extra_content", unsigned.as_ref())
+                })
+            })
+        })
+    })
+}

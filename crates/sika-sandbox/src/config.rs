@@ -1,0 +1,126 @@
+//! The `sandbox:` section of `config.yaml`, and the checks that it must pass at start.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use crate::{SandboxError, USER_DATA, normalize};
+
+/// The home folder of commands.
+pub(crate) const HOME: &str = "/home/sandbox";
+
+/// Places that the sandbox fills itself, so no mount may cover or enter them.
+const RESERVED: [&str; 11] =
+    [USER_DATA, HOME, "/bin", "/dev", "/etc", "/lib", "/lib64", "/proc", "/sbin", "/sys", "/usr"];
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default)]
+pub struct SandboxConfig {
+    /// Host folders that commands and file tools see too.
+    pub mounts: Vec<Mount>,
+    /// Extra variables for commands. A `PATH` here also chooses which toolchains are visible.
+    pub environment: BTreeMap<String, String>,
+    /// Seconds that one command may run.
+    pub bash_command_timeout: u64,
+    /// Seconds without a command after which a sandbox ends; 0 keeps it.
+    pub idle_timeout: u64,
+    pub bash_output_max_chars: usize,
+    pub read_file_output_max_chars: usize,
+    pub ls_output_max_chars: usize,
+    /// Memory of one sandbox, in MiB.
+    pub memory_limit_mb: u64,
+    /// Processes and threads in one sandbox.
+    pub process_limit: u64,
+    /// Sandboxes kept alive. Beyond this, those that have been idle longest end.
+    pub max_warm: usize,
+}
+
+impl Default for SandboxConfig {
+    fn default() -> Self {
+        Self {
+            mounts: Vec::new(),
+            environment: BTreeMap::new(),
+            bash_command_timeout: 600,
+            idle_timeout: 600,
+            bash_output_max_chars: 20_000,
+            read_file_output_max_chars: 50_000,
+            ls_output_max_chars: 20_000,
+            memory_limit_mb: 4096,
+            process_limit: 1024,
+            max_warm: 64,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Mount {
+    pub host_path: PathBuf,
+    pub container_path: PathBuf,
+    #[serde(default)]
+    pub read_only: bool,
+}
+
+impl SandboxConfig {
+    /// Refuses values that cannot work, and makes the paths of mounts canonical.
+    pub(crate) fn checked(mut self, hidden: &[PathBuf]) -> Result<Self, SandboxError> {
+        const YEAR: u64 = 365 * 24 * 3600;
+        for (key, value, least, most) in [
+            ("bash_command_timeout", self.bash_command_timeout, 1, YEAR),
+            ("idle_timeout", self.idle_timeout, 0, YEAR),
+            ("memory_limit_mb", self.memory_limit_mb, 32, 1 << 30),
+            ("process_limit", self.process_limit, 8, 1 << 22),
+        ] {
+            if !(least..=most).contains(&value) {
+                return Err(SandboxError::Config(format!("{key} is {value}; set it between {least} and {most}")));
+            }
+        }
+        let unusable = |name: &str, value: &str| name.is_empty() || name.contains(['=', '\0']) || value.contains('\0');
+        if let Some((name, _)) = self.environment.iter().find(|(name, value)| unusable(name, value)) {
+            return Err(SandboxError::Config(format!("environment: {name:?} is not a valid variable; correct it")));
+        }
+        let mut taken: Vec<PathBuf> = RESERVED.iter().map(PathBuf::from).collect();
+        for mount in &mut self.mounts {
+            mount.check(hidden, &taken).map_err(|problem| SandboxError::Config(format!("mounts: {problem}")))?;
+            taken.push(mount.container_path.clone());
+        }
+        Ok(self)
+    }
+}
+
+impl Mount {
+    fn check(&mut self, hidden: &[PathBuf], taken: &[PathBuf]) -> Result<(), String> {
+        let (host, inside) = (self.host_path.display(), self.container_path.display());
+        let source = (self.host_path.canonicalize())
+            .map_err(|error| format!("cannot use {host}: {error}; create the folder or remove the entry"))?;
+        if !source.is_dir() {
+            return Err(format!("{host} is not a folder; mount the folder that holds it"));
+        }
+        // Covering it up would not do: whoever can rename a folder above it can shake the cover off.
+        if let Some(own) = hidden.iter().find(|own| real_path(own).starts_with(&source)) {
+            let own = own.display();
+            return Err(format!("{host} holds {own}, which the agent must not see; mount a narrower folder"));
+        }
+        if !self.container_path.is_absolute() {
+            return Err(format!("container_path {inside} is relative; use a path such as /mnt/data"));
+        }
+        let target = PathBuf::from(normalize(&self.container_path.to_string_lossy()));
+        if let Some(other) = taken.iter().find(|other| other.starts_with(&target) || target.starts_with(other)) {
+            let other = other.display();
+            return Err(format!("container_path {inside} overlaps {other}; use a path of its own, such as /mnt/data"));
+        }
+        (self.host_path, self.container_path) = (source, target);
+        Ok(())
+    }
+}
+
+/// Where `path` is, or would be if it were created, with links resolved.
+pub(crate) fn real_path(path: &Path) -> PathBuf {
+    let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+    let resolved = path.ancestors().find_map(|existing| {
+        let mut real = existing.canonicalize().ok()?;
+        real.extend(path.strip_prefix(existing).ok()?);
+        Some(real)
+    });
+    resolved.unwrap_or(path)
+}

@@ -1,0 +1,147 @@
+//! The init's loop: start commands, report their exits, kill those that the server gave up on, and
+//! exit when the server goes or nothing has run for a while.
+
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+use std::time::Instant;
+
+use rustix::event::{PollFd, PollFlags, Timespec};
+use rustix::io::Errno;
+use rustix::net::SendFlags;
+use rustix::process::{Pid, WaitOptions};
+
+use super::{Plan, checked, tree};
+use crate::local::protocol::{BEGUN, Request};
+use crate::{OUTPUTS, UPLOADS, USER_DATA, WORKSPACE};
+
+/// Bash reads the command from its standard input, which the command then finds empty. With the
+/// text kept out of the shell's arguments, `pkill -f` in a command does not hit its own shell.
+const RUN_STDIN: &str = r#"eval "$(</dev/stdin)" </dev/null"#;
+
+struct Job {
+    /// Until it has exited.
+    shell: Option<Pid>,
+    /// Until the server has closed its end. From then on, output is thrown away here.
+    link: Option<OwnedFd>,
+    output: OwnedFd,
+}
+
+pub fn serve(control: &UnixStream, plan: &Plan) -> io::Result<()> {
+    let child_exits = child_exits()?;
+    let mut jobs: Vec<Job> = Vec::new();
+    let mut idle_since = Instant::now();
+    let mut scrap = vec![0; 64 * 1024];
+    loop {
+        let busy = jobs.iter().any(|job| job.link.is_some());
+        let patience = plan.idle_timeout.filter(|_| !busy).map(|limit| limit.saturating_sub(idle_since.elapsed()));
+        if patience.is_some_and(|left| left.is_zero()) {
+            return Ok(());
+        }
+        let watched = jobs.iter().map(|job| job.link.as_ref().unwrap_or(&job.output).as_fd());
+        let watched = [control.as_fd(), child_exits.as_fd()].into_iter().chain(watched);
+        let ready = wait_for(watched, patience.and_then(|left| left.try_into().ok()))?;
+        if busy {
+            idle_since = Instant::now();
+        }
+
+        if ready[1] {
+            rustix::io::read(&child_exits, &mut scrap).ok();
+            reap(&mut jobs);
+        }
+        let mut job_ready = ready[2..].iter();
+        jobs.retain_mut(|job| job_ready.next() != Some(&true) || job.attend(&mut scrap));
+        if ready[0] {
+            let Some(request) = Request::receive(control.as_fd())? else { return Ok(()) };
+            jobs.extend(Job::start(request, plan));
+        }
+    }
+}
+
+fn wait_for<'a>(fds: impl Iterator<Item = BorrowedFd<'a>>, timeout: Option<Timespec>) -> io::Result<Vec<bool>> {
+    let mut polled: Vec<_> = fds.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
+    rustix::io::retry_on_intr(|| rustix::event::poll(&mut polled, timeout.as_ref()))?;
+    Ok(polled.iter().map(|fd| !fd.revents().is_empty()).collect())
+}
+
+/// A descriptor that is readable when a child has exited.
+fn child_exits() -> io::Result<OwnedFd> {
+    // SAFETY: the set is initialised before use, and the new descriptor has no other owner.
+    unsafe {
+        // Signals that the server ignores would stay ignored in every command.
+        for signal in 1..libc::SIGRTMIN() {
+            libc::signal(signal, libc::SIG_DFL);
+        }
+        let mut set = std::mem::zeroed();
+        libc::sigemptyset(&mut set);
+        libc::sigaddset(&mut set, libc::SIGCHLD);
+        libc::sigprocmask(libc::SIG_SETMASK, &set, std::ptr::null_mut());
+        let fd = checked(libc::signalfd(-1, &set, libc::SFD_CLOEXEC | libc::SFD_NONBLOCK).into())?;
+        Ok(OwnedFd::from_raw_fd(fd as i32))
+    }
+}
+
+fn reap(jobs: &mut [Job]) {
+    while let Ok(Some((pid, status))) = rustix::process::wait(WaitOptions::NOHANG) {
+        let Some(job) = jobs.iter_mut().find(|job| job.shell == Some(pid)) else { continue };
+        job.shell = None;
+        if let Some(link) = &job.link {
+            report(link, status.exit_status().unwrap_or(128 + status.terminating_signal().unwrap_or(0)));
+        }
+    }
+}
+
+/// A server that has stopped listening shows up as a closed link, so failure needs no handling here.
+fn report(link: impl AsFd, word: i32) {
+    rustix::net::send(link, &word.to_be_bytes(), SendFlags::NOSIGNAL).ok();
+}
+
+impl Job {
+    fn start(request: Request, plan: &Plan) -> Option<Self> {
+        let Request { script, link, output_writer, output_reader } = request;
+        let shell = spawn_shell(script, output_writer, &link, plan)
+            .inspect_err(|error| report(&link, -error.raw_os_error().unwrap_or(libc::EIO)));
+        Some(Self { shell: Some(shell.ok()?), link: Some(link), output: output_reader })
+    }
+
+    /// Handles an event on the watched descriptor. Returns false once nothing is left of the job.
+    fn attend(&mut self, scrap: &mut [u8]) -> bool {
+        if self.link.take().is_none() {
+            return matches!(rustix::io::read(&self.output, scrap), Ok(1..) | Err(Errno::AGAIN));
+        }
+        if let Some(shell) = self.shell.take() {
+            tree::kill(shell);
+        }
+        true
+    }
+}
+
+fn spawn_shell(script: OwnedFd, output: OwnedFd, link: &OwnedFd, plan: &Plan) -> io::Result<Pid> {
+    // An earlier command may have removed them.
+    for folder in [WORKSPACE, UPLOADS, OUTPUTS] {
+        std::fs::create_dir(folder).ok();
+    }
+    let mut bash = Command::new("bash");
+    bash.args(["-c", RUN_STDIN]).env_clear().envs(&plan.environment);
+    bash.stdin(script).stdout(output.try_clone()?).stderr(output);
+    let link = link.as_raw_fd();
+    // SAFETY: the init has one thread, so its child may run any code; `link` is open until `spawn` returns.
+    unsafe {
+        bash.pre_exec(move || {
+            rustix::process::setsid()?;
+            // Orphans stay beneath the shell while it lives, so that none escapes being killed.
+            rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+            // Whatever became of the workspace, a command must be able to run and mend it.
+            [WORKSPACE, USER_DATA].into_iter().find(|folder| rustix::process::chdir(*folder).is_ok());
+            let mut none = std::mem::zeroed();
+            libc::sigemptyset(&mut none);
+            libc::sigprocmask(libc::SIG_SETMASK, &none, std::ptr::null_mut());
+            // Sent from here, it comes before any effect of the command, and only if there is a process.
+            report(BorrowedFd::borrow_raw(link), BEGUN);
+            Ok(())
+        });
+    }
+    Ok(Pid::from_child(&bash.spawn()?))
+}

@@ -1,0 +1,84 @@
+//! Sandboxes over a temporary folder, and ways to watch their processes from the host.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use sika_sandbox::{Exit, Progress, Running, SandboxConfig, SandboxError, Sandboxes};
+use tempfile::TempDir;
+
+pub const THREAD: &str = "thread";
+
+pub struct Fixture {
+    pub sandboxes: Sandboxes,
+    pub dir: TempDir,
+}
+
+impl Fixture {
+    pub fn new() -> Self {
+        Self::with(SandboxConfig::default())
+    }
+
+    pub fn with(config: SandboxConfig) -> Self {
+        Self::hiding(config, Vec::new())
+    }
+
+    pub fn hiding(config: SandboxConfig, hidden: Vec<PathBuf>) -> Self {
+        let dir = tempfile::tempdir().unwrap();
+        Self { sandboxes: Sandboxes::new(config, dir.path().join("threads"), hidden).unwrap(), dir }
+    }
+
+    pub async fn run_in(&self, thread: &str, command: &str) -> (Exit, String) {
+        finish(self.sandboxes.exec(thread, command).await.unwrap()).await.unwrap()
+    }
+
+    pub async fn run(&self, command: &str) -> (Exit, String) {
+        self.run_in(THREAD, command).await
+    }
+
+    /// The output of a command that must succeed.
+    pub async fn output(&self, command: &str) -> String {
+        let (exit, output) = self.run(command).await;
+        assert_eq!(exit, Exit::Code(0), "`{command}` printed: {output}");
+        output
+    }
+}
+
+pub async fn finish(mut running: Running) -> Result<(Exit, String), SandboxError> {
+    let mut output = Vec::new();
+    loop {
+        match running.next().await? {
+            Progress::Output(bytes) => output.extend(bytes),
+            Progress::Ended(exit) => return Ok((exit, String::from_utf8(output).unwrap())),
+        }
+    }
+}
+
+/// A long sleep that can be told from every other process on the host.
+pub struct Sleeper(pub String);
+
+impl Sleeper {
+    pub fn new() -> Self {
+        Self(format!("sleep 600.{}", fastrand::u64(..)))
+    }
+
+    pub fn pids(&self) -> Vec<i32> {
+        let wanted = format!("{}\0", self.0.replace(' ', "\0")).into_bytes();
+        let all = std::fs::read_dir("/proc").unwrap().flatten();
+        let ours = all.filter(|entry| std::fs::read(entry.path().join("cmdline")).is_ok_and(|line| line == wanted));
+        ours.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+    }
+
+    pub async fn reaches(&self, count: usize) {
+        until(&format!("{count} of `{}`", self.0), || self.pids().len() == count).await;
+    }
+}
+
+/// Waits for a change on the host that sends no event.
+pub async fn until(what: &str, holds: impl Fn() -> bool) {
+    let watch = async {
+        while !holds() {
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(60), watch).await.unwrap_or_else(|_| panic!("never saw {what}"));
+}

@@ -1,6 +1,6 @@
 //! One attempt at a reply, the same for every protocol: send, read until the end or a limit, explain.
 
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 use std::time::Duration;
 
 use reqwest::Response;
@@ -13,6 +13,7 @@ use crate::fault::{Fault, retry_after, root_cause};
 use crate::frames::Framer;
 use crate::http::{drain, read_up_to};
 use crate::sink::Sink;
+use crate::vendor::{Api, COMPATIBLE};
 use crate::wire::{self, Ask, Decoder};
 use crate::{Http, ModelConfig};
 
@@ -21,12 +22,20 @@ const MAX_REPLY: usize = 16 << 20;
 /// Of a body, with the envelope of each event.
 const MAX_BODY: usize = 512 << 20;
 const MAX_ERROR_BODY: usize = 64 << 10;
+/// Prose has about four.
+const MAX_BYTES_PER_TOKEN: u64 = 12;
 /// How long to wait for what follows the finish reason (usage, the end marker) or an error status.
 const TRAILER_WAIT: Duration = Duration::from_secs(3);
 
 /// The model that `config` describes. Nothing touches the network until its first request.
 pub fn connect(config: &ModelConfig, http: &Http) -> Arc<dyn Model> {
-    Arc::new(Client { config: config.clone(), profile: config.profile(), http: http.clone(), listed: OnceCell::new() })
+    Arc::new(Client {
+        config: config.clone(),
+        profile: config.profile(),
+        http: http.clone(),
+        listed: OnceCell::new(),
+        warned: Once::new(),
+    })
 }
 
 struct Client {
@@ -35,6 +44,7 @@ struct Client {
     http: Http,
     /// The model that stands in for a guessed one.
     listed: OnceCell<String>,
+    warned: Once,
 }
 
 #[async_trait]
@@ -61,6 +71,7 @@ impl Client {
 
     async fn attempt(&self, ask: &Ask<'_>, draft: &Draft<'_>) -> Result<Ending, Fault> {
         let wire::Exchange { path, body, decoder } = wire::prepare(ask);
+        let length = body.len();
         let sent = self.http.send(&self.config, &path, Some(body));
         let response = timeout(self.config.idle, sent).await.map_err(|_| Fault::Stalled)??;
         if !response.status().is_success() {
@@ -70,7 +81,25 @@ impl Client {
         }
         let mut sink = Sink::new(ask, draft);
         self.read(response, decoder, &mut sink).await?;
+        self.notice_truncation(ask, length, sink.usage.input);
         sink.end()
+    }
+
+    /// Ollama, above all through its Chat Completions API, cuts a long prompt without a word. The
+    /// only trace is a count of tokens that is far too low for the request's length.
+    fn notice_truncation(&self, ask: &Ask, length: usize, tokens: u64) {
+        let local =
+            self.config.api == Api::Ollama || (self.config.api == Api::Chat && self.config.vendor.id == COMPATIBLE.id);
+        if local && ask.request.images.is_empty() && tokens >= 1000 && length as u64 / tokens >= MAX_BYTES_PER_TOKEN {
+            self.warned.call_once(|| {
+                tracing::warn!(
+                    "Model `{}` read only {tokens} tokens of a {} KB request, so its server probably cut the prompt. \
+                     Give it a larger context; for Ollama, write `use: ollama` and set `context_window`.",
+                    self.config.name,
+                    length / 1000
+                );
+            });
+        }
     }
 
     async fn read(

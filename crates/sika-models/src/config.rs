@@ -13,7 +13,7 @@ use crate::http::{authority, is_loopback};
 use crate::settings::{Keys, Settings};
 use crate::vendor::{Api, Env, VENDORS, Vendor, variable};
 
-const DEFAULT_IDLE: Duration = Duration::from_secs(240);
+const DEFAULT_IDLE: Duration = Duration::from_secs(300);
 const MAX_IDLE: Duration = Duration::from_secs(3600);
 /// Ollama's own default is too small for an agent's prompt, which it would cut without a word.
 pub(crate) const OLLAMA_WINDOW: u64 = 32_768;

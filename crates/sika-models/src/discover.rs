@@ -57,7 +57,7 @@ fn default_of(vendor: &Vendor, named: Option<String>, env: Env) -> Option<ModelC
     entry["use"] = vendor.id.into();
     entry["model"] = model.into();
     // Only there do OpenAI's models keep their reasoning from one tool call to the next.
-    entry["use_responses_api"] = (host.id == "openai").into();
+    entry["use_responses_api"] = matches!(host.id, "openai" | "azure").into();
     let mut config = load(entry)?;
     config.guessed = guessed || (named.is_none() && host.default_model.is_none() && host.id != "openai");
     Some(config)

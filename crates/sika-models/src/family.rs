@@ -24,17 +24,20 @@ pub enum Maker {
 #[derive(Clone, Copy, Debug)]
 pub struct Family {
     pub maker: Maker,
+    /// In tokens of input, where the provider sets some aside for output.
     pub window: Option<u64>,
     /// The limit on output to ask for where the API demands one.
     pub output: u64,
     pub vision: bool,
     pub thinking: Thinking,
-    /// Whether it refuses to stop thinking.
+    /// Whether it refuses a thinking budget of zero.
     pub always_thinks: bool,
     /// Whether it refuses most temperatures, so that only a configured one is sent.
     pub fixed_temperature: bool,
     /// Whether Anthropic's API can hold it to a schema.
     pub output_format: bool,
+    /// Whether its signed thinking is valid only after the prompt that it followed.
+    pub binds_thinking: bool,
     /// See the vendor's field of this name.
     pub reasoning_filler: Option<&'static str>,
 }
@@ -48,6 +51,7 @@ const UNKNOWN: Family = Family {
     always_thinks: false,
     fixed_temperature: false,
     output_format: false,
+    binds_thinking: false,
     reasoning_filler: None,
 };
 const GPT: Family = Family { maker: Maker::OpenAi, vision: true, ..UNKNOWN };
@@ -55,7 +59,7 @@ const GPT_REASONING: Family = Family { thinking: Thinking::Effort, fixed_tempera
 const CLAUDE_3: Family = Family { maker: Maker::Anthropic, vision: true, ..UNKNOWN }.of(200_000);
 const CLAUDE_4: Family = Family { thinking: Thinking::Budget, output: 32_000, ..CLAUDE_3 };
 const CLAUDE_4_5: Family = Family { output_format: true, ..CLAUDE_4 };
-const CLAUDE: Family = Family { thinking: Thinking::Effort, fixed_temperature: true, ..CLAUDE_4_5 };
+const CLAUDE: Family = Family { thinking: Thinking::Effort, fixed_temperature: true, ..CLAUDE_4_5 }.of(1_000_000);
 const GEMINI_2: Family = Family { maker: Maker::Google, vision: true, ..UNKNOWN }.of(1_048_576);
 const THINKER: Family = Family { thinking: Thinking::Switch, ..UNKNOWN };
 const SEEING_THINKER: Family = Family { vision: true, ..THINKER };
@@ -65,32 +69,40 @@ const KIMI: Family = Family { reasoning_filler: Some(" "), fixed_temperature: tr
 const FAMILIES: &[(&[&str], Family)] = &[
     (&["gpt-4-1"], GPT.of(1_047_576)),
     (&["gpt-4o", "gpt-4-turbo", "gpt-5-chat"], GPT.of(128_000)),
-    // Of their 400,000 tokens, the rest is reserved for output.
-    (&["gpt-5", "gpt-6"], GPT_REASONING.of(272_000)),
+    (&["gpt-5-6", "gpt-6"], GPT_REASONING.of(922_000)),
+    (&["gpt-5"], GPT_REASONING.of(272_000)),
     (&["o1", "o3", "o4"], GPT_REASONING.of(200_000)),
-    (&["gpt-oss"], Family { thinking: Thinking::Effort, always_thinks: true, ..UNKNOWN }.of(131_072)),
+    (&["gpt-oss"], Family { thinking: Thinking::Effort, ..UNKNOWN }.of(131_072)),
     (&["claude-3-7", "claude-sonnet-4-0", "claude-sonnet-4-2", "claude-opus-4-0", "claude-opus-4-1"], CLAUDE_4),
     (&["claude-opus-4-2", "claude-sonnet-4$", "claude-opus-4$"], CLAUDE_4),
     (&["claude-3-5"], CLAUDE_3),
     (&["claude-3"], Family { output: 4_096, ..CLAUDE_3 }),
     (&["claude-sonnet-4-5", "claude-opus-4-5", "claude-haiku-4-5"], CLAUDE_4_5),
-    (&["claude"], CLAUDE),
+    (&["claude-sonnet-4", "claude-opus-4"], CLAUDE),
+    (
+        &["claude-sonnet", "claude-opus", "claude-haiku", "claude-fable", "claude-mythos"],
+        Family { binds_thinking: true, ..CLAUDE },
+    ),
+    (&["claude"], CLAUDE_4),
     (&["gemini-2-5-pro"], Family { thinking: Thinking::Budget, always_thinks: true, ..GEMINI_2 }),
     (&["gemini-2-5"], Family { thinking: Thinking::Budget, ..GEMINI_2 }),
     (&["gemini-1", "gemini-2"], GEMINI_2),
-    (&["gemini"], Family { thinking: Thinking::Effort, always_thinks: true, ..GEMINI_2 }),
-    (&["deepseek-v4"], Family { reasoning_filler: Some(""), ..THINKER }.of(1_000_000)),
+    (&["gemini"], Family { thinking: Thinking::Effort, fixed_temperature: true, ..GEMINI_2 }),
+    (&["deepseek-v4", "deepseek-flash"], Family { reasoning_filler: Some(""), ..THINKER }.of(1_000_000)),
     (
         &["deepseek-chat", "deepseek-reasoner", "deepseek-v3"],
         Family { reasoning_filler: Some(""), ..THINKER }.of(128_000),
     ),
     (&["doubao-seed"], SEEING_THINKER.of(224_000)),
     (&["kimi-k2-thinking"], Family { vision: false, ..KIMI }),
-    (&["kimi-k2-5", "kimi-k2-6", "kimi-k2-7", "kimi-k3"], KIMI),
+    (&["kimi-k2-5", "kimi-k2-6", "kimi-k2-7"], KIMI),
+    (&["kimi-k3"], KIMI.of(1_048_576)),
     (&["kimi-k2"], UNKNOWN.of(131_072)),
     (&["qwen-plus", "qwen-flash"], THINKER.of(997_952)),
+    (&["qwen3-5-plus", "qwen3-6-plus", "qwen3-7-plus", "qwen3-8-max", "qwen4-max"], SEEING_THINKER.of(991_808)),
     (&["qwen3-max"], THINKER.of(258_048)),
     (&["glm-4-6v", "glm-4-5v", "glm-5v"], SEEING_THINKER),
+    (&["glm-5-2", "glm-5-3", "glm-5-4"], THINKER.of(1_000_000)),
     (&["glm-4-6", "glm-4-7", "glm-5"], THINKER.of(200_000)),
     (&["glm-4-5"], THINKER.of(128_000)),
     (&["minimax-m3"], SEEING_THINKER.of(512_000)),

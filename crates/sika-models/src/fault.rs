@@ -31,8 +31,6 @@ pub enum Fault {
     Garbled(String),
     /// A whole body that is not.
     Foreign(String),
-    /// The server dropped part of the prompt: it read so many tokens.
-    Truncated(u64),
 }
 
 impl From<reqwest::Error> for Fault {
@@ -93,10 +91,6 @@ impl Fault {
                 let report = Report::read(None, &body);
                 let kind = report.named_kind().unwrap_or(Kind::Request);
                 (kind, "did not answer as a model's API does".into(), report.message, ADDRESS.into())
-            }
-            Self::Truncated(read) => {
-                let advice = "Set `context_window` to a size that the model and the server can hold.".into();
-                (Kind::Overflow, format!("read only {read} tokens of a longer prompt"), String::new(), advice)
             }
         };
         let cause = presentable(cause, &config.secrets);

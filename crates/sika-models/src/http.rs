@@ -60,6 +60,7 @@ impl Http {
 
 fn build(tls: bool, local: bool) -> reqwest::Result<Client> {
     // This fails only if a provider is installed already.
+    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds much faster")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     // A key travels in headers of many names, so no redirect may leave the origin.
     let redirects = redirect::Policy::custom(|attempt| {

@@ -96,6 +96,36 @@ pub fn is_object(text: &str) -> bool {
     text.starts_with('{') && text.ends_with('}') && serde_json::from_str::<IgnoredAny>(text).is_ok()
 }
 
+/// The string, or nothing.
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+/// The items, or nothing.
+pub fn items(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}
+
+/// Servers that slice UTF-16 strings can end one event with the first half of a character and start
+/// the next with the second. This moves the first half, which waits in `half`, to the second.
+pub fn rejoin_surrogates(mut json: &str, half: &mut Option<String>) -> String {
+    let mut whole = String::with_capacity(json.len());
+    let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
+    while let Some(at) = json.find('\\') {
+        whole.push_str(&json[..at]);
+        json = &json[at..];
+        let length = if unit(json).is_some() { 6 } else { json.ceil_char_boundary(2) };
+        let (escape, rest) = json.split_at(length);
+        match unit(escape) {
+            Some(0xd800..0xdc00) => *half = Some(escape.to_owned()),
+            Some(0xdc00..0xe000) => whole += &half.take().map_or("\u{fffd}".into(), |first| first + escape),
+            _ => whole += escape,
+        }
+        json = rest;
+    }
+    whole + json
+}
+
 /// A count in a usage report, under the first of its names that is there.
 pub fn count(usage: &Value, pointers: &[&str]) -> u64 {
     let number = |value: &Value| value.as_f64().or_else(|| value.as_str()?.parse().ok());

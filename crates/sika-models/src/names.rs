@@ -10,13 +10,28 @@ fn is_plain(c: char) -> bool {
     c.is_ascii_alphanumeric() || c == '_' || c == '-'
 }
 
-/// Nine letters and digits: FNV-1a, which unlike the standard hasher never changes.
+/// FNV-1a, which unlike the standard hasher never changes.
+#[derive(Clone, Copy)]
+pub struct Digest(u64);
+
+impl Digest {
+    pub fn new() -> Self {
+        Self(0xcbf2_9ce4_8422_2325)
+    }
+
+    pub fn add(self, bytes: impl AsRef<[u8]>) -> Self {
+        Self(bytes.as_ref().iter().fold(self.0, |hash, byte| (hash ^ u64::from(*byte)).wrapping_mul(0x100_0000_01b3)))
+    }
+
+    /// Nine letters and digits.
+    pub fn text(self) -> String {
+        let digits = std::iter::successors(Some(self.0), |rest| Some(rest / 36));
+        digits.take(9).filter_map(|rest| char::from_digit((rest % 36) as u32, 36)).collect()
+    }
+}
+
 fn digest(text: &str) -> String {
-    let hash = text
-        .bytes()
-        .fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
-    let digits = std::iter::successors(Some(hash), |rest| Some(rest / 36));
-    digits.take(9).filter_map(|rest| char::from_digit((rest % 36) as u32, 36)).collect()
+    Digest::new().add(text).text()
 }
 
 pub fn tool_alias(name: &str) -> Cow<'_, str> {

@@ -4,6 +4,7 @@
 use serde_json::Value;
 use sika_core::{Draft, Ending, Finish, Replay, Usage};
 
+use crate::family::Maker;
 use crate::fault::Fault;
 use crate::json::is_object;
 use crate::names::{is_portable_id, tool_alias};
@@ -26,12 +27,14 @@ pub struct Sink<'a> {
     pub finish: Option<Finish>,
     pub usage: Usage,
     pub keep: Keep,
+    /// The first half of a character that the last event cut in two.
+    pub half_character: Option<String>,
 }
 
 impl<'a> Sink<'a> {
     pub fn new(ask: &'a Ask<'a>, draft: &'a Draft<'a>) -> Self {
         let (splitter, names, usage, keep) = Default::default();
-        Self { ask, draft, splitter, names, size: 0, finish: None, usage, keep }
+        Self { ask, draft, splitter, names, size: 0, finish: None, usage, keep, half_character: None }
     }
 
     pub fn text(&mut self, text: &str) {
@@ -53,20 +56,35 @@ impl<'a> Sink<'a> {
         span(start..self.reasoning_len())
     }
 
-    /// Keeps a block for replay, at this point of the reply.
-    pub fn keep_block(&mut self, block: Value) {
-        let slot = self.draft.read(|reply| match reply.calls.len() {
+    /// Stands, in a kept block, for a text that is part of the reasoning.
+    pub fn find_reasoning(&self, text: &str) -> Option<Value> {
+        self.draft.read(|reply| reply.reasoning.rfind(text)).map(|start| span(start..start + text.len()))
+    }
+
+    /// The slot of a block that starts at this point of the reply.
+    pub fn slot(&self) -> usize {
+        self.draft.read(|reply| match reply.calls.len() {
             0 => usize::from(!reply.text.is_empty()),
             calls => calls + 1,
-        });
+        })
+    }
+
+    pub fn keep_block(&mut self, slot: usize, block: Value) {
         self.size += block.to_string().len();
         self.keep.blocks.push((slot, block));
     }
 
-    pub fn sign_call(&mut self, call: usize, signature: Value) {
-        if let Some(id) = self.draft.read(|reply| Some(reply.calls.get(call)?.id.clone())) {
-            self.keep.calls.insert(id, signature);
+    /// Keeps those of `marks` that are set, to be sent back with the call.
+    pub fn mark_call(&mut self, call: usize, mut marks: Value) {
+        let id = self.draft.read(|reply| Some(reply.calls.get(call)?.id.clone()));
+        if let (Some(id), Some(fields)) = (id, marks.as_object_mut()) {
+            fields.retain(|_, value| !value.is_null() && value != "");
+            self.keep.calls.extend((!fields.is_empty()).then_some((id, marks)));
         }
+    }
+
+    pub fn is_from_claude(&self) -> bool {
+        self.ask.family.maker == Maker::Anthropic
     }
 
     pub fn open_call(&mut self, id: &str, name: &str) -> Result<usize, Fault> {
@@ -78,10 +96,15 @@ impl<'a> Sink<'a> {
         Ok(self.draft.open_call(Some(id), ""))
     }
 
-    /// A call that arrives in one piece.
-    pub fn whole_call(&mut self, id: &str, name: &str, arguments: &str) -> Result<usize, Fault> {
+    /// Opens a call whose arguments are JSON already, unless they are empty and may yet follow.
+    pub fn whole_call(&mut self, id: &str, name: &str, arguments: &Value) -> Result<usize, Fault> {
         let call = self.open_call(id, name)?;
-        self.arguments(call, arguments);
+        match arguments {
+            Value::String(text) => self.arguments(call, text),
+            Value::Object(fields) if fields.is_empty() => {}
+            Value::Null => {}
+            value => self.arguments(call, &value.to_string()),
+        }
         Ok(call)
     }
 
@@ -110,8 +133,13 @@ impl<'a> Sink<'a> {
         self.draft.read(|reply| look(reply.calls.get(call).map_or("", |call| &call.arguments)))
     }
 
-    pub fn has_unfinished_call(&self) -> bool {
-        (0..self.names.len()).any(|call| self.read_arguments(call, |text| !text.is_empty() && !is_object(text)))
+    /// Takes an end marker for the finish reason that never came. A gateway may send one after its
+    /// own source broke off, which half a call gives away.
+    pub fn finish_unless_cut(&mut self) {
+        let whole = |call| self.read_arguments(call, |text| text.is_empty() || is_object(text));
+        if self.finish.is_none() && (0..self.names.len()).all(whole) {
+            self.finish = Some(Finish::Complete);
+        }
     }
 
     /// Gives the draft the tool's real name. Until now the alias may have been incomplete.
@@ -134,11 +162,12 @@ impl<'a> Sink<'a> {
                 .draft
                 .read(|reply| reply.calls.iter().any(|call| call.provider_id.is_some() || !is_portable_id(&call.id)));
         let data = serde_json::to_value(&self.keep).ok().filter(|_| own_ids || !self.keep.is_empty());
-        Ok(Ending {
-            finish,
-            usage: self.usage,
-            replay: data.map(|data| Replay { origin: self.ask.origin.clone(), data }),
-        })
+        let replay = data.map(|data| {
+            let mut origin = self.ask.origin.clone();
+            self.ask.request.messages.iter().for_each(|message| origin.pass(message, self.ask.request));
+            Replay { origin: origin.name().into_owned(), data }
+        });
+        Ok(Ending { finish, usage: self.usage, replay })
     }
 }
 

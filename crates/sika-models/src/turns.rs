@@ -33,6 +33,8 @@ pub struct Answer<'a> {
     pub text: Cow<'a, str>,
     pub failed: bool,
     pub pictures: Vec<Picture<'a>>,
+    /// Those of its call.
+    pub marks: &'a Value,
 }
 
 #[derive(Clone)]
@@ -56,7 +58,7 @@ pub enum Base64<'a> {
 
 pub struct ModelTurn<'a> {
     /// Empty if it is blank.
-    pub text: Cow<'a, str>,
+    pub text: &'a str,
     pub reasoning: &'a str,
     pub calls: Vec<Call<'a>>,
     pub kept: Kept<'a>,
@@ -68,12 +70,19 @@ pub struct Call<'a> {
     pub name: Cow<'a, str>,
     /// A JSON object.
     pub arguments: Cow<'a, str>,
-    pub signature: Option<&'a Value>,
+    /// What the provider attached to it, or null.
+    pub marks: &'a Value,
+}
+
+pub enum Item<'a> {
+    Block(Kept<'a>),
+    Text(&'a str),
+    Call(&'a Call<'a>),
 }
 
 pub fn turns<'a>(ask: &Ask<'a>) -> Vec<Turn<'a>> {
     let mut turns = Vec::new();
-    let mut user = UserTurn::default();
+    let (mut user, mut origin) = (UserTurn::default(), ask.origin.clone());
     for message in &ask.request.messages {
         match message {
             Message::User(message) => user.pieces.extend(message.parts.iter().filter_map(|part| match part {
@@ -88,12 +97,13 @@ pub fn turns<'a>(ask: &Ask<'a>) -> Vec<Turn<'a>> {
                 }
             }
             Message::Reply(reply) => {
-                let turn = model_turn(reply, ask);
+                let turn = model_turn(reply, Kept::of(reply, &origin), ask);
                 if !turn.text.is_empty() || !turn.calls.is_empty() {
                     turns.extend([std::mem::take(&mut user).finished(), Turn::Model(turn)]);
                 }
             }
         }
+        origin.pass(message, ask.request);
     }
     turns.push(user.finished());
     turns
@@ -115,6 +125,22 @@ impl<'a> UserTurn<'a> {
             pieces.extend(answer.pictures.iter().copied().map(Piece::Picture));
         }
         if pieces.is_empty() { Cow::Borrowed(&self.pieces) } else { [pieces, self.pieces.clone()].concat().into() }
+    }
+}
+
+impl Answer<'_> {
+    pub fn pieces(&self) -> Vec<Piece<'_>> {
+        let text = Piece::Text(Cow::Borrowed(&self.text));
+        [text].into_iter().chain(self.pictures.iter().copied().map(Piece::Picture)).collect()
+    }
+}
+
+impl ModelTurn<'_> {
+    /// Its parts in the order of their writing, less any block that nothing follows: providers refuse one.
+    pub fn items(&self) -> impl Iterator<Item = Item<'_>> {
+        let blocks = |slot: usize| self.kept.blocks(slot..slot + 1).map(Item::Block);
+        let calls = self.calls.iter().zip(1..).flat_map(move |(call, slot)| blocks(slot).chain([Item::Call(call)]));
+        blocks(0).chain((!self.text.is_empty()).then_some(Item::Text(self.text))).chain(calls)
     }
 }
 
@@ -166,15 +192,15 @@ fn answer<'a>(call: &Call<'a>, result: &'a ToolResult, ask: &Ask<'a>) -> Answer<
             Piece::Text(mention) => text = text + "\n" + mention,
         }
     }
-    Answer { id: call.id.clone(), name: call.name.clone(), text, failed: result.failed, pictures }
+    Answer { id: call.id.clone(), name: call.name.clone(), text, failed: result.failed, pictures, marks: call.marks }
 }
 
-fn model_turn<'a>(reply: &'a Reply, ask: &Ask<'a>) -> ModelTurn<'a> {
-    let text = if reply.text.trim().is_empty() { "" } else { &reply.text }.into();
+fn model_turn<'a>(reply: &'a Reply, kept: Kept<'a>, ask: &Ask<'a>) -> ModelTurn<'a> {
+    let text = if reply.text.trim().is_empty() { "" } else { &reply.text };
     if reply.finish == Finish::Stopped {
         return ModelTurn { text, reasoning: "", calls: Vec::new(), kept: Kept::NOTHING };
     }
-    let kept = Kept::of(reply, &ask.origin);
+
     let mut calls: Vec<Call> = Vec::with_capacity(reply.calls.len());
     for call in &reply.calls {
         // Some models write their own ids and go astray when they read others.
@@ -186,7 +212,7 @@ fn model_turn<'a>(reply: &'a Reply, ask: &Ask<'a>) -> ModelTurn<'a> {
             id: if own && !short { given.into() } else { call_id(&call.id, short) },
             name: tool_alias(if call.name.is_empty() { "unnamed_tool" } else { &call.name }),
             arguments: well_formed(call),
-            signature: kept.call(&call.id),
+            marks: kept.call(&call.id),
         });
     }
     ModelTurn { text, reasoning: &reply.reasoning, calls, kept }

@@ -56,7 +56,7 @@ pub const COMPATIBLE: Vendor = Vendor {
     api: Api::Chat,
     base_url: "https://api.openai.com/v1",
     prefixes: &["OPENAI"],
-    default_model: Some("gpt-5.4"),
+    default_model: Some("gpt-6.1-terra"),
     key_header: None,
     limit_field: "max_tokens",
     efforts: ["low", "low", "medium", "high"],
@@ -94,7 +94,7 @@ pub static VENDORS: &[Vendor] = &[
         api: Api::Anthropic,
         base_url: "https://api.anthropic.com",
         prefixes: &["ANTHROPIC"],
-        default_model: Some("claude-sonnet-4-6"),
+        default_model: Some("claude-sonnet-5-5"),
         key_header: Some("x-api-key"),
         ..PLAIN
     },
@@ -124,7 +124,7 @@ pub static VENDORS: &[Vendor] = &[
         hosts: &["volces.com", "bytepluses.com"],
         base_url: "https://ark.cn-beijing.volces.com/api/v3",
         prefixes: &["ARK", "VOLCENGINE"],
-        default_model: Some("doubao-seed-1-8-251228"),
+        default_model: Some("doubao-seed-2-1-turbo-260628"),
         efforts: ["minimal", "low", "medium", "high"],
         ..THINKING_TYPE
     },
@@ -144,7 +144,7 @@ pub static VENDORS: &[Vendor] = &[
         hosts: &["aliyuncs.com"],
         base_url: "https://dashscope.aliyuncs.com/compatible-mode/v1",
         prefixes: &["DASHSCOPE", "QWEN"],
-        default_model: Some("qwen-plus"),
+        default_model: Some("qwen3.7-plus"),
         switch: Some(|on| json!({"enable_thinking": on})),
         json_schema: false,
         ..PLAIN
@@ -263,9 +263,14 @@ impl Vendor {
 
     /// The vendor that serves this one's API at `url`.
     pub fn at(&'static self, url: &Url) -> &'static Self {
+        VENDORS.iter().find(|vendor| vendor.api == self.api && vendor.is_home(url)).unwrap_or(self)
+    }
+
+    pub fn is_home(&self, url: &Url) -> bool {
         let host = url.host_str().unwrap_or_default();
-        let within = |domain: &&str| host.strip_suffix(domain).is_some_and(|sub| sub.is_empty() || sub.ends_with('.'));
-        VENDORS.iter().find(|vendor| vendor.api == self.api && vendor.hosts.iter().any(within)).unwrap_or(self)
+        self.hosts
+            .iter()
+            .any(|domain| host.strip_suffix(domain).is_some_and(|sub| sub.is_empty() || sub.ends_with('.')))
     }
 
     pub fn key_in(&self, env: Env) -> Option<String> {

@@ -1,7 +1,11 @@
 //! The five protocols. Each has a module that writes its requests and one that reads its replies;
 //! what they share is here.
 
+mod anthropic;
 mod chat;
+mod gemini;
+mod ollama;
+mod responses;
 
 use std::borrow::Cow;
 
@@ -9,10 +13,11 @@ use serde_json::{Map, Value};
 use sika_core::{Effort, Finish, ModelProfile, ModelRequest, ToolSpec};
 
 use crate::ModelConfig;
-use crate::family::{Family, Maker};
+use crate::family::{Family, Maker, Thinking};
 use crate::fault::Fault;
-use crate::json::{Writer, merge};
+use crate::json::{Writer, merge, rejoin_surrogates};
 use crate::names::tool_alias;
+use crate::replay::Origin;
 use crate::schema::{self, Dialect};
 use crate::settings::Settings;
 use crate::sink::Sink;
@@ -34,64 +39,72 @@ pub trait Decoder: Send {
 }
 
 pub fn prepare(ask: &Ask) -> Exchange {
-    chat::prepare(ask)
+    match ask.config.api {
+        Api::Chat => chat::prepare(ask),
+        Api::Responses => responses::prepare(ask),
+        Api::Anthropic => anthropic::prepare(ask),
+        Api::Gemini => gemini::prepare(ask),
+        Api::Ollama => ollama::prepare(ask),
+    }
 }
 
 pub fn decode(decoder: &mut dyn Decoder, event: &str, sink: &mut Sink) -> Result<bool, Fault> {
     if event == "[DONE]" {
-        // A gateway may say this after its own source broke off, which half a call gives away.
-        if sink.finish.is_none() && !sink.has_unfinished_call() {
-            sink.finish = Some(Finish::Complete);
-        }
+        sink.finish_unless_cut();
         return Ok(true);
     }
     // Anything but an object is a keep-alive.
-    if event.starts_with('{') { decoder.event(event, sink) } else { Ok(false) }
+    if !event.starts_with('{') {
+        return Ok(false);
+    }
+    match decoder.event(event, sink) {
+        Err(Fault::Garbled(_)) => decoder.event(&rejoin_surrogates(event, &mut sink.half_character), sink),
+        outcome => outcome,
+    }
 }
 
-/// Every API's words for why a reply ended.
+/// What every API's words for the end of a reply mean. Any other is a natural end.
 fn finish(reason: &str) -> Result<Option<Finish>, Fault> {
-    Ok(Some(match reason.to_ascii_lowercase().as_str() {
-        "" | "null" | "finish_reason_unspecified" => return Ok(None),
-        "length" | "max_tokens" | "max_output_tokens" | "model_length" | "model_context_window_exceeded" => {
-            Finish::Length
-        }
-        "content_filter"
-        | "content_filtered"
-        | "sensitive"
-        | "refusal"
-        | "safety"
-        | "recitation"
-        | "language"
-        | "blocklist"
-        | "prohibited_content"
-        | "spii"
-        | "image_safety"
-        | "guardrail_intervened" => Finish::Filtered,
-        "error"
-        | "network_error"
-        | "abort"
-        | "insufficient_system_resource"
-        | "other"
-        | "malformed_function_call"
-        | "malformed_response"
-        | "unexpected_tool_call"
-        | "too_many_tool_calls"
-        | "missing_thought_signature" => {
-            return Err(Fault::Cut(Some(format!("it ended with `{reason}`"))));
-        }
-        _ => Finish::Complete,
-    }))
+    const LENGTH: &[&str] = &["length", "max_tokens", "max_output_tokens", "context_window", "continuation"];
+    const FILTER: &[&str] = &[
+        "filter",
+        "sensitive",
+        "refusal",
+        "safety",
+        "recitation",
+        "language",
+        "blocklist",
+        "prohibited",
+        "spii",
+        "guardrail",
+        "escalation",
+        "armor",
+        "pup_",
+    ];
+    const BROKEN: &[&str] =
+        &["error", "abort", "fail", "insufficient", "other", "malformed", "unexpected", "too_many", "missing"];
+
+    if matches!(reason, "" | "null" | "FINISH_REASON_UNSPECIFIED") {
+        return Ok(None);
+    }
+    let lower = reason.to_ascii_lowercase();
+    let among = |words: &[&str]| words.iter().any(|word| lower.contains(word));
+    match (among(LENGTH), among(FILTER), among(BROKEN)) {
+        (true, ..) => Ok(Some(Finish::Length)),
+        (_, true, _) => Ok(Some(Finish::Filtered)),
+        (.., true) => Err(Fault::Cut(Some(format!("it ended with `{reason}`")))),
+        _ => Ok(Some(Finish::Complete)),
+    }
 }
 
 /// A request together with all that decides how it is written.
 pub struct Ask<'a> {
     pub config: &'a ModelConfig,
     pub request: &'a ModelRequest,
-    /// Names this model at this provider: signatures are valid nowhere else.
-    pub origin: String,
+    pub family: Family,
+    /// That of a reply to an empty history.
+    pub origin: Origin,
     model: &'a str,
-    family: Family,
     settings: &'a Settings,
     thinking: bool,
 }
@@ -99,9 +112,11 @@ pub struct Ask<'a> {
 impl<'a> Ask<'a> {
     pub fn new(config: &'a ModelConfig, profile: &ModelProfile, model: &'a str, request: &'a ModelRequest) -> Self {
         let thinking = request.thinking && config.supports_thinking;
-        let origin = format!("{:?} {} {model}", config.api, profile.provider);
+        let family = Family::named(model);
+        let origin =
+            Origin::new(format!("{:?} {} {model}", config.api, profile.provider), request, family.binds_thinking);
         let settings = &config.modes[usize::from(thinking)];
-        Self { config, request, origin, model, family: Family::named(model), settings, thinking }
+        Self { config, request, origin, model, family, settings, thinking }
     }
 
     fn max_tokens(&self) -> Option<u64> {
@@ -120,6 +135,20 @@ impl<'a> Ask<'a> {
     fn effort(&self) -> Option<&str> {
         let wished = self.wished_effort().map(|effort| self.config.vendor.efforts[effort as usize]);
         wished.or(self.settings.effort.as_deref()).filter(|_| !self.settings.forbids_thinking())
+    }
+
+    /// The wished effort in tokens of thinking.
+    fn budget(&self) -> Option<u64> {
+        self.wished_effort().map(Self::budget_for)
+    }
+
+    fn budget_for(effort: Effort) -> u64 {
+        [1024, 2048, 8192, 16_384][effort as usize]
+    }
+
+    /// Whether the model refuses a past call that has no signature.
+    fn wants_signed_calls(&self) -> bool {
+        self.family.maker == Maker::Google && self.family.thinking == Thinking::Effort
     }
 
     /// The key under which the prompt is worth caching.
@@ -149,20 +178,18 @@ impl<'a> Ask<'a> {
             .maybe(parameters, (!bare).then_some(schema))
     }
 
-    /// Writes a body: `options` under the configured fields, then the tools, then the history, which
-    /// comes last so that one request's bytes are a prefix of the next one's.
-    fn body(
-        &self,
-        options: Value,
-        tools: impl FnOnce(&mut Writer) -> &mut Writer,
-        history: impl FnOnce(&mut Writer) -> &mut Writer,
-    ) -> Vec<u8> {
+    /// An adapter's options, with the configured body fields laid over them.
+    fn fields(&self, options: Value) -> Value {
         let mut fields = Map::new();
         merge(&mut fields, options);
         merge(&mut fields, self.settings.body.clone().into());
-        if fields.get("max_completion_tokens").is_some_and(|limit| !limit.is_null()) {
-            fields.shift_remove("max_tokens");
-        }
+        fields.into()
+    }
+
+    /// Writes a body: the fields that are set, then the tools, then the history. That comes last so
+    /// that each request's bytes extend those of the one before.
+    fn body(&self, fields: Value, tools: impl FnOnce(&mut Writer), history: impl FnOnce(&mut Writer)) -> Vec<u8> {
+        let mut fields = if let Value::Object(fields) = fields { fields } else { Map::new() };
         // Tools that the provider runs itself go next to ours.
         let hosted = fields.shift_remove("tools").and_then(|tools| tools.as_array().cloned()).unwrap_or_default();
         let has_tools = !self.request.tools.is_empty() || !hosted.is_empty();
@@ -174,10 +201,16 @@ impl<'a> Ask<'a> {
         let mut w = Writer::default();
         w.object(|w| {
             w.each(&fields, |w, (key, value)| w.field(key, value));
-            w.when(has_tools, |w| {
-                w.key("tools").array(|w| w.when(!self.request.tools.is_empty(), tools).each(&hosted, Writer::item))
-            });
-            history(w)
+            if has_tools {
+                w.key("tools").array(|w| {
+                    if !self.request.tools.is_empty() {
+                        tools(w);
+                    }
+                    w.each(&hosted, Writer::item)
+                });
+            }
+            history(w);
+            w
         });
         w.into_bytes()
     }

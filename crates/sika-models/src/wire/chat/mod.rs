@@ -4,7 +4,7 @@ mod reply;
 
 use serde_json::{Value, json};
 
-use super::{Ask, Exchange, UNSIGNED};
+use super::{Ask, Exchange, UNSIGNED, is_cache_point, text_block};
 use crate::family::{Maker, Thinking};
 use crate::json::Writer;
 use crate::names::tool_alias;
@@ -16,33 +16,22 @@ pub fn prepare(ask: &Ask) -> Exchange {
     let system = ask.system(ask.config.vendor.json_schema);
     let marks = ask.config.vendor.cache_markers && ask.family.maker == Maker::Anthropic && ask.cache_key().is_some();
     let messages = |w: &mut Writer| {
-        if !system.is_empty() {
-            w.object(|w| text_content(w.field("role", "system"), &system, marks));
-        }
-        for (index, turn) in turns.iter().enumerate() {
-            match turn {
-                Turn::User(turn) => user(w, turn, marks && super::is_cache_point(index, turns.len())),
+        w.key("messages").array(|w| {
+            w.when(!system.is_empty(), |w| w.object(|w| text_content(w.field("role", "system"), &system, marks)));
+            w.each(turns.iter().enumerate(), |w, (index, turn)| match turn {
+                Turn::User(turn) => user(w, turn, marks && is_cache_point(index, turns.len())),
                 Turn::Model(turn) => w.object(|w| assistant(w, turn, ask)),
-            };
-        }
-    };
-    let body = ask.body(
-        options(ask),
-        |w| function_tools(w, ask),
-        |w| {
-            w.key("messages").array(|w| {
-                messages(w);
-                w
             })
-        },
-    );
+        });
+    };
+    let body = ask.body(fields(ask), |w| function_tools(w, ask), messages);
     Exchange { path: "chat/completions".into(), body, decoder: Box::<reply::Reader>::default() }
 }
 
-pub fn function_tools<'w>(w: &'w mut Writer, ask: &Ask) -> &'w mut Writer {
+pub fn function_tools(w: &mut Writer, ask: &Ask) {
     w.each(&ask.request.tools, |w, tool| {
         w.object(|w| w.field("type", "function").key("function").object(|w| ask.declare(w, tool, "parameters")))
-    })
+    });
 }
 
 /// OpenAI's description of a structured reply.
@@ -54,7 +43,7 @@ pub fn output_format(ask: &Ask) -> Option<Value> {
     Some(json!({"name": tool_alias(&output.name), "schema": schema, "strict": strict}))
 }
 
-fn options(ask: &Ask) -> Value {
+fn fields(ask: &Ask) -> Value {
     let vendor = ask.config.vendor;
     let reasons = ask.family.maker == Maker::OpenAi && ask.family.thinking == Thinking::Effort;
     let format = output_format(ask).map(|format| match vendor.json_schema {
@@ -71,14 +60,24 @@ fn options(ask: &Ask) -> Value {
         "prompt_cache_key": ask.cache_key().filter(|_| vendor.cache_key),
         "reasoning": ask.settings.reasoning.as_ref().filter(|reasoning| reasoning.is_object()),
     });
-    *if vendor.nested_effort { &mut options["reasoning"]["effort"] } else { &mut options["reasoning_effort"] } =
-        ask.effort().into();
-    ask.sampled(options, |key| Some(key))
+    match (ask.effort(), vendor.nested_effort) {
+        (None, _) => {}
+        (Some(effort), true) => options["reasoning"]["effort"] = effort.into(),
+        (Some(effort), false) => options["reasoning_effort"] = effort.into(),
+    }
+    let mut fields = ask.fields(ask.sampled(options, |key| Some(key)));
+    // The two limits exclude each other, and one in `extra_body` is the user's last word.
+    if ask.settings.body.contains_key("max_completion_tokens") {
+        fields["max_tokens"] = Value::Null;
+    } else if ask.settings.body.contains_key("max_tokens") {
+        fields["max_completion_tokens"] = Value::Null;
+    }
+    fields
 }
 
 /// A plain string, unless it must carry a cache marker.
 fn text_content<'w>(w: &'w mut Writer, text: &str, marked: bool) -> &'w mut Writer {
-    if marked { w.key("content").array(|w| super::text_block(w, text, true)) } else { w.field("content", text) }
+    if marked { w.key("content").array(|w| text_block(w, text, true)) } else { w.field("content", text) }
 }
 
 fn user<'w>(w: &'w mut Writer, turn: &UserTurn, marked: bool) -> &'w mut Writer {
@@ -99,7 +98,7 @@ fn user<'w>(w: &'w mut Writer, turn: &UserTurn, marked: bool) -> &'w mut Writer 
     w.object(|w| {
         w.field("role", "user").key("content").array(|w| {
             w.each(pieces.iter().enumerate(), |w, (index, piece)| match piece {
-                Piece::Text(text) => super::text_block(w, text, marked && Some(index) == last_text),
+                Piece::Text(text) => text_block(w, text, marked && Some(index) == last_text),
                 Piece::Picture(picture) => w.object(|w| {
                     w.field("type", "image_url").key("image_url").object(|w| w.field("url", format_args!("{picture}")))
                 }),
@@ -109,7 +108,7 @@ fn user<'w>(w: &'w mut Writer, turn: &UserTurn, marked: bool) -> &'w mut Writer 
 }
 
 fn assistant<'w>(w: &'w mut Writer, turn: &ModelTurn, ask: &Ask) -> &'w mut Writer {
-    w.field("role", "assistant").field("content", &turn.text);
+    w.field("role", "assistant").field("content", Some(turn.text).filter(|text| !text.is_empty()));
 
     // Reasoning goes back in the field that it came in, and some vendors want it in any case.
     let details = || turn.kept.blocks(0..usize::MAX);
@@ -120,16 +119,16 @@ fn assistant<'w>(w: &'w mut Writer, turn: &ModelTurn, ask: &Ask) -> &'w mut Writ
         w.field(field, if turn.reasoning.is_empty() { filler.unwrap_or_default() } else { turn.reasoning });
     }
 
-    let wants_signature = ask.family.maker == Maker::Google && ask.family.thinking == Thinking::Effort;
-    let unsigned = (wants_signature && !turn.kept.is_own()).then(|| json!({"google": {"thought_signature": UNSIGNED}}));
     w.when(!turn.calls.is_empty(), |w| {
         w.key("tool_calls").array(|w| {
-            w.each(&turn.calls, |w, call| {
+            w.each(turn.calls.iter().enumerate(), |w, (index, call)| {
                 w.object(|w| {
                     w.field("id", &call.id).field("type", "function");
                     w.key("function").object(|w| w.field("name", &call.name).field("arguments", &call.arguments));
-                    let signature = call.signature.and_then(Value::as_object).into_iter().flatten();
-                    w.each(signature, |w, (key, value)| w.field(key, value)).maybe("extra_content", unsigned.as_ref())
+                    let unsigned =
+                        index == 0 && ask.wants_signed_calls() && call.marks.is_null() && details().next().is_none();
+                    w.maybe("extra_content", unsigned.then(|| json!({"google": {"thought_signature": UNSIGNED}})));
+                    w.each(call.marks.as_object().into_iter().flatten(), |w, (key, value)| w.field(key, value))
                 })
             })
         })

@@ -1,7 +1,7 @@
 //! Chat Completions replies, in the dialects of the many servers that imitate them.
 
 use serde::Deserialize;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 use sika_core::{Finish, Usage};
 
 use crate::fault::Fault;
@@ -177,7 +177,7 @@ impl Reader {
         });
         if !continues {
             self.detail_start = sink.reasoning_len();
-            sink.keep_block(Map::new().into());
+            sink.keep_block(0, Map::new().into());
         }
         let size = sink.size;
         for key in ["text", "summary"] {
@@ -199,7 +199,7 @@ impl Reader {
             Some(call) => call,
             None if id.is_empty() && name.is_empty() && arguments.is_empty() => return Ok(()),
             None => {
-                self.calls.push((fragment.index, id.to_string()));
+                self.calls.push((fragment.index.clone(), id.to_string()));
                 sink.open_call(&id, "")?
             }
         };
@@ -207,9 +207,9 @@ impl Reader {
         let known = sink.read_arguments(call, |so_far| repeated(so_far, &arguments));
         sink.arguments(call, &arguments[known..]);
 
-        let signature = [("extra_content", fragment.extra_content), ("thought_signature", fragment.thought_signature)];
-        if signature.iter().any(|(_, value)| !value.is_null()) {
-            sink.sign_call(call, signature.into_iter().filter(|(_, value)| !value.is_null()).collect());
+        if !fragment.extra_content.is_null() || !fragment.thought_signature.is_null() {
+            let (extra_content, thought_signature) = (fragment.extra_content, fragment.thought_signature);
+            sink.mark_call(call, json!({"extra_content": extra_content, "thought_signature": thought_signature}));
         }
         Ok(())
     }

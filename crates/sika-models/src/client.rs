@@ -9,9 +9,10 @@ use tokio::sync::OnceCell;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::discover::listed_model;
-use crate::fault::{Fault, retry_after, root_cause};
+use crate::fault::{Fault, root_cause};
 use crate::frames::Framer;
 use crate::http::{drain, read_up_to};
+use crate::report::retry_after;
 use crate::sink::Sink;
 use crate::vendor::{Api, COMPATIBLE};
 use crate::wire::{self, Ask, Decoder};

@@ -3,6 +3,9 @@
 use std::fmt;
 use std::time::Duration;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use percent_encoding::percent_decode_str;
 use reqwest::Url;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use serde_json::{Map, Value};
@@ -263,7 +266,10 @@ fn credentials(
     if vendor.api == Api::Anthropic {
         headers.insert("anthropic-version", HeaderValue::from_static("2023-06-01"));
     }
-    let mut secrets: Vec<String> = [url.username(), url.password().unwrap_or_default()].map(String::from).into();
+    let [user, password] = [url.username(), url.password().unwrap_or_default()]
+        .map(|part| percent_decode_str(part).decode_utf8_lossy().into_owned());
+    let login = url.authority().contains('@').then(|| STANDARD.encode(format!("{user}:{password}")));
+    let mut secrets: Vec<String> = [user, password].into_iter().chain(login).collect();
     secrets.extend(url.query_pairs().filter(|(name, _)| name != "api-version").map(|(_, value)| value.into_owned()));
     for (name, text) in key.into_iter().chain(extra.into_iter().map(|(name, value)| (name, plain(value)))) {
         let invalid = || format!("the key or header `{name}` holds a character that HTTP does not allow");

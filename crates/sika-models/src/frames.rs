@@ -10,6 +10,8 @@ const MAX_EVENT: usize = 16 << 20;
 /// How much of a body that is none of these is kept, to show what came instead.
 const MAX_STRAY: usize = 2 << 10;
 
+const FIELDS: [&str; 5] = [":", "data:", "event:", "id:", "retry:"];
+
 /// Takes an event and says whether it was the last.
 pub type Emit<'a> = &'a mut dyn FnMut(&str) -> Result<bool, Fault>;
 
@@ -93,8 +95,8 @@ impl Framer {
         } else if !self.framed && self.stray.is_empty() && line.starts_with(['{', '[']) {
             self.in_document = true;
             self.data.push_str(line);
-        } else if [":", "event:", "id:", "retry:"].iter().any(|field| line.starts_with(field)) {
-            self.framed |= self.stray.is_empty() && !line.starts_with(':');
+        } else if FIELDS.iter().any(|field| line.starts_with(field) || field.starts_with(line)) {
+            // Comments and the other fields carry nothing that the data does not.
         } else if self.stray.len() < MAX_STRAY {
             self.stray.extend([line, " "]);
         }

@@ -13,6 +13,7 @@ mod http;
 mod json;
 mod names;
 mod replay;
+mod report;
 mod schema;
 mod settings;
 mod sink;

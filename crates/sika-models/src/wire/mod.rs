@@ -89,10 +89,10 @@ fn finish(reason: &str) -> Result<Option<Finish>, Fault> {
     }
     let lower = reason.to_ascii_lowercase();
     let among = |words: &[&str]| words.iter().any(|word| lower.contains(word));
-    match (among(LENGTH), among(FILTER), among(BROKEN)) {
+    match (among(LENGTH), among(BROKEN), among(FILTER)) {
         (true, ..) => Ok(Some(Finish::Length)),
-        (_, true, _) => Ok(Some(Finish::Filtered)),
-        (.., true) => Err(Fault::Cut(Some(format!("it ended with `{reason}`")))),
+        (_, false, true) => Ok(Some(Finish::Filtered)),
+        (_, true, _) => Err(Fault::Cut(Some(format!("it ended with `{reason}`")))),
         _ => Ok(Some(Finish::Complete)),
     }
 }

@@ -66,10 +66,17 @@ struct Function<'a> {
     arguments: Loose<'a>,
 }
 
+/// How a call began.
+struct Opened {
+    index: Value,
+    id: String,
+    /// Whether with `{}`, which may be its arguments or hold their place.
+    braces: bool,
+}
+
 #[derive(Default)]
 pub struct Reader {
-    /// The index and id under which each call was opened.
-    calls: Vec<(Value, String)>,
+    calls: Vec<Opened>,
     /// Where the reasoning of the latest `reasoning_details` block starts.
     detail_start: usize,
 }
@@ -199,7 +206,7 @@ impl Reader {
             Some(call) => call,
             None if id.is_empty() && name.is_empty() && arguments.is_empty() => return Ok(()),
             None => {
-                self.calls.push((fragment.index.clone(), id.to_string()));
+                self.calls.push(Opened { index: fragment.index, id: id.to_string(), braces: arguments == "{}" });
                 sink.open_call(&id, "")?
             }
         };
@@ -217,21 +224,24 @@ impl Reader {
     /// The call that a fragment belongs to. Servers omit, blank, reuse and renew both ids and
     /// indexes, so neither decides alone.
     fn continued(&self, index: &Value, id: &str, name: &str, arguments: &str, sink: &Sink) -> Option<usize> {
-        let at_index = |call: &(Value, String)| index.is_null() || call.0.is_null() || call.0 == *index;
-        let complete = |call: usize| sink.read_arguments(call, is_object);
-        if id.is_empty() {
-            let call = self.calls.iter().rposition(at_index)?;
-            let so_far = sink.name_of(call);
-            let starts_over = arguments.is_empty() && name != so_far || arguments.starts_with('{');
-            let named_anew = !name.is_empty() && !so_far.is_empty() && starts_over;
-            return (!(named_anew && complete(call))).then_some(call);
+        let last = |is: &dyn Fn(&Opened) -> bool| self.calls.iter().rposition(is);
+        let same_index = |call: &Opened| index.is_null() || call.index.is_null() || call.index == *index;
+        let complete = |call: usize| {
+            sink.read_arguments(call, |text| is_object(text) || (text.is_empty() && self.calls[call].braces))
+        };
+
+        if let Some(call) = last(&|call| same_index(call) && (id.is_empty() || call.id == id)) {
+            let known = sink.name_of(call);
+            let again = !id.is_empty() && sink.read_arguments(call, |text| text.is_empty() || text == arguments);
+            let starts_over = name != known || (arguments.starts_with('{') && !again);
+            return Some(call).filter(|_| name.is_empty() || known.is_empty() || !starts_over || !complete(call));
         }
-        let same_id = self.calls.iter().rposition(|call| call.1 == id && at_index(call));
-        same_id.or_else(|| {
-            let moved = self.calls.iter().rposition(|call| call.1 == id);
-            let renewed = || self.calls.iter().rposition(|call| !index.is_null() && call.0 == *index);
-            moved.or_else(renewed).filter(|call| name.is_empty() && !complete(*call))
-        })
+        // Without a name, it starts a call only if no other is waiting for it.
+        let strayed = match id {
+            "" => self.calls.len().checked_sub(1).filter(|_| !arguments.trim_start().starts_with('{')),
+            _ => last(&|call| call.id == id).or_else(|| last(&|call| !index.is_null() && call.index == *index)),
+        };
+        strayed.filter(|call| name.is_empty() && !complete(*call))
     }
 }
 
@@ -242,8 +252,8 @@ fn repeated(so_far: &str, fragment: &str) -> usize {
         return fragment.len();
     }
     let copy = so_far.starts_with("{\"") && fragment.starts_with(so_far);
-    // After these, the same text could be a nested object.
-    let nested = || so_far.trim_end().ends_with([':', '[', ',']) && !is_object(fragment);
+    // After these, the same text is more likely a nested object.
+    let nested = || so_far.trim_end().ends_with([':', '[', ',']);
     if copy && !nested() { so_far.len() } else { 0 }
 }
 

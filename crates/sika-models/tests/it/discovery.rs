@@ -1,0 +1,83 @@
+//! Models without a config.
+
+use serde_json::json;
+use sika_core::Draft;
+use sika_models::{Http, KEY_VARIABLES, connect, discover_ollama, models_from_env};
+
+use crate::fixtures::{hello, says};
+use crate::server::{Answer, Server};
+
+fn env<'a>(variables: &'a [(&str, &str)]) -> impl Fn(&str) -> Option<String> + 'a {
+    |name| variables.iter().find(|(known, _)| *known == name).map(|(_, value)| (*value).to_owned())
+}
+
+#[test]
+fn each_vendors_key_gives_one_model_with_a_known_window() {
+    assert!(models_from_env(&env(&[("OPENAI_API_KEY", " ")])).is_empty());
+    for variable in KEY_VARIABLES {
+        let models =
+            models_from_env(&env(&[(variable, "key"), ("AZURE_OPENAI_ENDPOINT", "https://x.openai.azure.com")]));
+        assert_eq!(models.len(), 1, "{variable}");
+        assert!(connect(&models[0], &Http::new()).profile().context_window.is_some(), "{variable}");
+    }
+}
+
+#[test]
+fn variables_name_the_models() {
+    let variables = [
+        ("OPENAI_API_KEY", "key"),
+        ("OPENAI_MODEL", "overruled"),
+        ("SIKA_MODEL", "gpt-4o"),
+        ("ANTHROPIC_API_KEY", "key"),
+        ("ANTHROPIC_MODEL", "gpt-4o"),
+    ];
+    let models = models_from_env(&env(&variables));
+    let seen: Vec<_> = models.iter().map(|config| (&*config.name, &*config.model, config.supports_vision)).collect();
+    assert_eq!(seen, [("gpt-4o", "gpt-4o", true), ("anthropic/gpt-4o", "gpt-4o", true)]);
+
+    let redirected =
+        models_from_env(&env(&[("OPENAI_API_KEY", "key"), ("OPENAI_API_BASE", "https://api.deepseek.com")]));
+    assert!(redirected[0].model.starts_with("deepseek"));
+}
+
+#[tokio::test]
+async fn a_bare_base_url_is_asked_once_for_its_models() {
+    let default = models_from_env(&env(&[("OPENAI_API_KEY", "key")])).remove(0).model;
+    let list =
+        |ids: &[&str]| Answer::new(200, json!({"data": ids.iter().map(|id| json!({"id": id})).collect::<Vec<_>>()}));
+    for (listing, expected) in [
+        (list(&["text-embedding", "local", "other"]), "local"),
+        (list(&["local", &default]), &default),
+        (list(&[]), &default),
+        (Answer::new(404, "no"), &default),
+    ] {
+        let server =
+            Server::start(move |request| if request.path == "/models" { listing.clone() } else { says("Hi") }).await;
+        let model = connect(&models_from_env(&env(&[("OPENAI_BASE_URL", &server.url)]))[0], &Http::new());
+        assert!(server.requests().is_empty());
+        for _ in 0..2 {
+            Draft::unseen(&*model, &hello()).await.unwrap();
+        }
+        assert_eq!((server.requests().len(), &server.last().body["model"]), (3, &json!(expected)));
+        assert!(!server.last().headers.contains_key("authorization"));
+    }
+}
+
+#[tokio::test]
+async fn ollama_offers_a_model_that_can_call_tools() {
+    let server = Server::start(|request| {
+        let answer = match request.body["model"].as_str() {
+            None => json!({"models": [{"name": "embedder"}, {"name": "agent:8b"}]}),
+            Some("embedder") => json!({"capabilities": ["embedding"]}),
+            Some(_) => json!({"capabilities": ["tools", "vision"], "model_info": {"llama.context_length": 8192}}),
+        };
+        Answer::new(200, answer)
+    });
+    let server = server.await;
+    let config = discover_ollama(&env(&[("OLLAMA_HOST", &server.url["http://".len()..])])).await.unwrap();
+    assert_eq!((&*config.model, config.supports_vision, config.supports_thinking), ("agent:8b", true, false));
+    assert_eq!(connect(&config, &Http::new()).profile().context_window, Some(8192));
+
+    let other = Server::always(Answer::new(404, "no")).await;
+    assert!(discover_ollama(&env(&[("OLLAMA_HOST", &other.url)])).await.is_none());
+}

@@ -53,6 +53,7 @@ pub enum Exit {
 
 impl Running {
     /// Waits for more output, or for the shell to exit. Background processes are not waited for.
+    /// This is also what enforces the time limit.
     pub async fn next(&mut self) -> Result<Progress, SandboxError> {
         self.process.next().await
     }

@@ -129,6 +129,7 @@ impl ThreadFiles {
     }
 
     /// The host folder behind the sandbox's `$HOME`.
+    #[cfg(target_os = "linux")]
     pub(crate) fn home(&self) -> PathBuf {
         self.root.join("home")
     }

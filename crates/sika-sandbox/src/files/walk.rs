@@ -144,6 +144,7 @@ impl Walk<'_> {
             let Ok(found) = child.metadata() else { continue };
             let name = child.file_name().to_string_lossy().into_owned();
             let inner = (found.is_dir() && depth < MAX_DEPTH).then(|| child.open_dir().ok()).flatten();
+            let inner = inner.filter(|inner| inner.entries().is_ok());
             let kind = match &inner {
                 // Build tools such as Cargo tag their output folders, whatever these are called.
                 Some(inner) if GENERATED.contains(&&*name) || inner.exists("CACHEDIR.TAG") => {

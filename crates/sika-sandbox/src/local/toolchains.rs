@@ -63,7 +63,8 @@ impl Toolchains {
         }
         if path.iter().any(|folder| Path::new(folder).join("rustup").exists()) {
             let rustup = env::var_os("RUSTUP_HOME").map_or_else(|| home.join(".rustup"), PathBuf::from);
-            found.add_parts(&rustup, "settings.toml toolchains");
+            // Rustup refuses to start unless its working folders exist too.
+            found.add_parts(&rustup, "downloads settings.toml tmp toolchains update-hashes");
             found.environment.insert("RUSTUP_HOME".into(), rustup.to_string_lossy().into_owned());
         }
         found.environment.insert("PATH".into(), path.join(":"));

@@ -1,5 +1,5 @@
 use std::fs;
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt, symlink};
 use std::path::PathBuf;
 
 use proptest::prelude::*;
@@ -100,9 +100,11 @@ fn a_listing_is_sorted_and_leaves_out_generated_folders() {
         files.write(path, "").unwrap();
     }
     symlink(".", workspace.join("again")).unwrap();
+    fs::DirBuilder::new().mode(0o100).create(workspace.join("closed")).unwrap();
     let listed: Vec<_> = files.list(WORKSPACE).unwrap().into_iter().map(|file| (file.path, file.size)).collect();
     let expected = [(".env", 0), ("a.txt", 6), ("a/z", 0), ("b/c", 0)];
     assert_eq!(listed, expected.map(|(name, size)| (format!("{WORKSPACE}/{name}"), size)));
+    files.remove_all().unwrap();
 }
 
 proptest! {

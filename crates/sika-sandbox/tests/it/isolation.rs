@@ -119,6 +119,20 @@ async fn processes_are_limited_as_the_check_says() {
     assert!(claimed || rustix::process::getuid().is_root());
 }
 
+/// This test runs twice: once as itself, and once in a namespace of its own that allows no others.
+#[tokio::test]
+async fn a_host_without_namespaces_is_told_the_mend() {
+    if std::env::var_os("BARRED").is_some() {
+        let error = Fixture::new().sandboxes.check().await.unwrap_err().to_string();
+        return assert!(error.contains("cannot isolate") && error.contains("max_user_namespaces="), "{error}");
+    }
+    let bar = "echo 0 > /proc/sys/user/max_user_namespaces && exec /dev/stdin is_told_the_mend";
+    let mut barred = std::process::Command::new("unshare");
+    barred.args(["--map-root-user", "sh", "-c", bar]).env("BARRED", "1");
+    let output = barred.stdin(fs::File::open("/proc/self/exe").unwrap()).output().unwrap();
+    assert!(String::from_utf8_lossy(&output.stdout).contains("1 passed"), "{output:?}");
+}
+
 /// Root has cgroups and overrides file modes, so as root the rest of this suite proves too little.
 #[test]
 fn all_of_this_holds_for_an_ordinary_user() {

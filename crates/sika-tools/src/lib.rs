@@ -1,1 +1,52 @@
 //! The agent's file and shell tools.
+//!
+//! Every result has a size limit, and one that leaves something out says what, and how to get it.
+
+mod bash;
+mod capture;
+mod disk;
+mod glob;
+mod grep;
+mod ls;
+mod present_files;
+mod read_file;
+mod search;
+mod str_replace;
+mod text;
+mod write_file;
+
+use std::sync::Arc;
+
+use sika_core::{Tool, TypedTool};
+use sika_sandbox::Sandboxes;
+
+use disk::Disk;
+
+/// `bash`, `ls`, `glob`, `grep`, `read_file`, `write_file`, `str_replace` and `present_files`.
+pub fn file_and_shell_tools(sandboxes: Arc<Sandboxes>) -> Vec<Arc<dyn Tool>> {
+    let disk = Disk::new(sandboxes.clone());
+    vec![
+        bash::Bash(sandboxes).into_tool(),
+        ls::Ls(disk.clone()).into_tool(),
+        glob::Glob(disk.clone()).into_tool(),
+        grep::Grep(disk.clone()).into_tool(),
+        read_file::ReadFile(disk.clone()).into_tool(),
+        write_file::WriteFile(disk.clone()).into_tool(),
+        str_replace::StrReplace(disk.clone()).into_tool(),
+        present_files::PresentFiles(disk).into_tool(),
+    ]
+}
+
+/// A `*_max_chars` setting. Zero lifts the limit, as far as any model could read.
+fn max_chars(configured: usize) -> usize {
+    const CEILING: usize = 1_000_000;
+    if configured == 0 { CEILING } else { configured.min(CEILING) }
+}
+
+/// Adds a remark of the tool's own, on a line of its own.
+fn add_note(text: &mut String, note: impl AsRef<str>) {
+    if !text.is_empty() && !text.ends_with('\n') {
+        text.push('\n');
+    }
+    text.extend(["[", note.as_ref(), "]"]);
+}

@@ -1,0 +1,89 @@
+//! How file tools reach the disk: off the async threads, for a limited time, one writer to a file.
+
+use std::fs::File;
+use std::hash::{BuildHasher, RandomState};
+use std::io::{self, Read, Seek, SeekFrom};
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+
+use parking_lot::{Mutex, MutexGuard};
+use sika_core::{ToolContext, ToolError, ToolOutput};
+use sika_sandbox::{FileError, SandboxConfig, Sandboxes, ThreadFiles};
+
+pub const TIME_LIMIT: Duration = Duration::from_secs(30);
+
+pub struct Disk {
+    sandboxes: Arc<Sandboxes>,
+    /// Paths are hashed onto these. Two that collide merely take turns.
+    locks: [Mutex<()>; 256],
+    hasher: RandomState,
+}
+
+/// One call's access to its thread's files.
+pub struct Job {
+    pub files: ThreadFiles,
+    disk: Arc<Disk>,
+    caller: Weak<()>,
+    deadline: Instant,
+}
+
+impl Disk {
+    pub fn new(sandboxes: Arc<Sandboxes>) -> Arc<Self> {
+        Arc::new(Self { sandboxes, locks: [const { Mutex::new(()) }; _], hasher: RandomState::new() })
+    }
+
+    pub async fn run(
+        self: &Arc<Self>,
+        context: ToolContext<'_>,
+        work: impl FnOnce(&Job) -> Result<ToolOutput, ToolError> + Send + 'static,
+    ) -> Result<ToolOutput, ToolError> {
+        let waiting = Arc::new(());
+        let files = self.sandboxes.files(context.run.workspace.as_str());
+        let job =
+            Job { files, disk: self.clone(), caller: Arc::downgrade(&waiting), deadline: Instant::now() + TIME_LIMIT };
+        tokio::task::spawn_blocking(move || work(&job)).await?
+    }
+}
+
+impl Job {
+    pub fn config(&self) -> &SandboxConfig {
+        self.disk.sandboxes.config()
+    }
+
+    /// Whether the call was cancelled or is out of time.
+    pub fn is_over(&self) -> bool {
+        self.caller.strong_count() == 0 || Instant::now() > self.deadline
+    }
+
+    /// Keeps other tools from changing the file, by whatever name. Threads may share a mounted folder.
+    pub fn lock(&self, path: &str) -> Result<MutexGuard<'_, ()>, FileError> {
+        let hash = self.disk.hasher.hash_one(self.files.canonical(path)?);
+        Ok(self.disk.locks[hash as usize % self.disk.locks.len()].lock())
+    }
+
+    pub fn watch<'a>(&'a self, file: &'a File) -> Watched<'a> {
+        Watched { file, job: self }
+    }
+}
+
+/// A file whose reads fail once the job is over.
+pub struct Watched<'a> {
+    file: &'a File,
+    job: &'a Job,
+}
+
+impl Read for Watched<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.job.is_over() {
+            let seconds = TIME_LIMIT.as_secs();
+            return Err(io::Error::other(format!("reading it took over {seconds} s; use bash for a file this large")));
+        }
+        self.file.read(buffer)
+    }
+}
+
+impl Seek for Watched<'_> {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        self.file.seek(to)
+    }
+}

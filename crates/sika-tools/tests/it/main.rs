@@ -1,0 +1,10 @@
+//! The tools as the agent calls them, on real files and in a real sandbox.
+#![allow(clippy::unwrap_used)]
+
+#[cfg(target_os = "linux")]
+mod bash;
+mod contract;
+mod editing;
+mod fixture;
+mod reading;
+mod searching;

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::config::OLLAMA_WINDOW;
 use crate::vendor::{COMPATIBLE, Env, VENDORS, Vendor, variable};
-use crate::{Http, ModelConfig};
+use crate::{ConfigError, Http, ModelConfig};
 
 const OLLAMA_WAIT: Duration = Duration::from_secs(2);
 const OLLAMA_MODELS_TRIED: usize = 32;
@@ -47,7 +47,12 @@ fn default_of(vendor: &Vendor, named: Option<String>, env: Env) -> Option<ModelC
     let default = vendor.default_model?;
     let open = vendor.id == COMPATIBLE.id;
     vendor.key_in(env).or_else(|| vendor.url_in(env).filter(|_| open))?;
-    let load = |entry| ModelConfig::from_value(entry, &mut Vec::new(), env).ok();
+    let load = |entry| {
+        let warn = |error: &ConfigError| {
+            tracing::warn!("The {}_* variables give no model: {}", vendor.prefixes[0], error.reason)
+        };
+        ModelConfig::from_value(entry, &mut Vec::new(), env).inspect_err(warn).ok()
+    };
 
     // The URL may turn out to be that of a vendor with a default of its own.
     let host = load(json!({"use": vendor.id, "model": default}))?.vendor;

@@ -137,7 +137,8 @@ pub fn count(usage: &Value, pointers: &[&str]) -> u64 {
 #[derive(Debug)]
 pub enum Loose<'a> {
     Text(Cow<'a, str>),
-    Other(Value),
+    /// Boxed, because every chunk moves many of these.
+    Other(Box<Value>),
 }
 
 impl Default for Loose<'_> {
@@ -170,6 +171,10 @@ impl<'de: 'a, 'a> Deserialize<'de> for Loose<'a> {
     }
 }
 
+fn other<'a>(value: impl Into<Value>) -> Loose<'a> {
+    Loose::Other(Box::new(value.into()))
+}
+
 struct LooseVisitor;
 
 impl<'de> Visitor<'de> for LooseVisitor {
@@ -192,26 +197,26 @@ impl<'de> Visitor<'de> for LooseVisitor {
     }
 
     fn visit_bool<E>(self, flag: bool) -> Result<Self::Value, E> {
-        Ok(Loose::Other(flag.into()))
+        Ok(other(flag))
     }
 
     fn visit_u64<E>(self, number: u64) -> Result<Self::Value, E> {
-        Ok(Loose::Other(number.into()))
+        Ok(other(number))
     }
 
     fn visit_i64<E>(self, number: i64) -> Result<Self::Value, E> {
-        Ok(Loose::Other(number.into()))
+        Ok(other(number))
     }
 
     fn visit_f64<E>(self, number: f64) -> Result<Self::Value, E> {
-        Ok(Loose::Other(number.into()))
+        Ok(other(number))
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Self::Value, A::Error> {
-        Value::deserialize(SeqAccessDeserializer::new(items)).map(Loose::Other)
+        Value::deserialize(SeqAccessDeserializer::new(items)).map(other)
     }
 
     fn visit_map<A: MapAccess<'de>>(self, fields: A) -> Result<Self::Value, A::Error> {
-        Value::deserialize(MapAccessDeserializer::new(fields)).map(Loose::Other)
+        Value::deserialize(MapAccessDeserializer::new(fields)).map(other)
     }
 }

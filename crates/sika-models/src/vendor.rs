@@ -37,7 +37,7 @@ pub struct Vendor {
     pub body: Option<fn() -> Value>,
     /// What stands in for absent reasoning, where every past reply must carry some.
     pub reasoning_filler: Option<&'static str>,
-    /// Whether it enforces a JSON Schema. The others are asked for it in words.
+    /// Whether it takes a JSON Schema for the reply, or only a request for JSON.
     pub json_schema: bool,
     pub cache_key: bool,
     /// Whether it hands cache markers on to the models that need them.

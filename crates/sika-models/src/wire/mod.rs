@@ -53,8 +53,8 @@ pub fn decode(decoder: &mut dyn Decoder, event: &str, sink: &mut Sink) -> Result
         sink.finish_unless_cut();
         return Ok(true);
     }
-    // Anything but an object is a keep-alive.
-    if !event.starts_with('{') {
+    // Anything else is a keep-alive.
+    if !event.starts_with('{') || event == "{}" {
         return Ok(false);
     }
     match decoder.event(event, sink) {
@@ -158,9 +158,10 @@ impl<'a> Ask<'a> {
         Some(&key[..key.floor_char_boundary(64)])
     }
 
-    /// The system prompt, with the wanted shape in words unless the provider enforces it.
-    fn system(&self, enforced: bool) -> Cow<'_, str> {
-        let Some(output) = self.request.output.as_ref().filter(|_| !enforced) else {
+    /// The system prompt. A wanted shape is also put in words, because many servers accept a schema
+    /// and ignore it, or enforce it without showing it to the model.
+    fn system(&self) -> Cow<'_, str> {
+        let Some(output) = &self.request.output else {
             return Cow::Borrowed(&self.request.system);
         };
         let (system, schema) = (&self.request.system, &output.schema);

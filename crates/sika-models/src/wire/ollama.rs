@@ -19,8 +19,7 @@ pub fn prepare(ask: &Ask) -> Exchange {
         ask.fields(options(ask)),
         |w| function_tools(w, ask),
         |w| {
-            // The grammar constrains the reply, but only the prompt tells the model what it means.
-            let system = ask.system(false);
+            let system = ask.system();
             w.key("messages").array(|w| {
                 w.when(!system.is_empty(), |w| w.object(|w| w.field("role", "system").field("content", &system)));
                 w.each(&turns(ask), |w, turn| match turn {

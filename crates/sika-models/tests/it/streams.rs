@@ -141,7 +141,8 @@ async fn events_are_framed_leniently() {
     for body in [
         format!(": ping\n\nid: 1\nretry: 5\nevent: message\ndata:{hi}\n\ndata:\n\ndata: keep-alive\n\ndata: {stop}"),
         format!("data: {hi}\ndata: {stop}\ndata: [DONE]\n"),
-        format!("{hi}\n{stop}\n"),
+        format!("{hi}\n{{}}\n{stop}\n"),
+        json!({"choices": [{"message": {"content": "Hi😀"}, "delta": {"content": ""}}]}).to_string(),
         format!("data: {}\n\ndata: [DONE]\n\n", format!("{hi:#}").replace('\n', "\ndata: ")),
         format!("{}{}data: {stop}\n\n", piece("Hi\\ud83d"), piece("\\ude00")),
         format!(

@@ -26,7 +26,7 @@ pub fn prepare(ask: &Ask) -> Exchange {
     let mut fields = ask.fields(options(ask));
     reconcile_thinking(&mut fields, ask, &turns);
     let body = ask.body(fields, tools, |w| {
-        let system = ask.system(ask.family.output_format);
+        let system = ask.system();
         w.when(!system.is_empty(), |w| match caching {
             true => w.key("system").array(|w| text_block(w, &system, true)),
             false => w.field("system", &system),

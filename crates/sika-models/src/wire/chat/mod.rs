@@ -13,7 +13,7 @@ use crate::turns::{ModelTurn, Piece, Turn, UserTurn, joined, pictures, turns};
 
 pub fn prepare(ask: &Ask) -> Exchange {
     let turns = turns(ask);
-    let system = ask.system(ask.config.vendor.json_schema);
+    let system = ask.system();
     let marks = ask.config.vendor.cache_markers && ask.family.maker == Maker::Anthropic && ask.cache_key().is_some();
     let messages = |w: &mut Writer| {
         w.key("messages").array(|w| {

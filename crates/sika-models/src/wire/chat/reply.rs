@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 use sika_core::{Finish, Usage};
 
 use crate::fault::Fault;
-use crate::json::{Loose, count, is_object};
+use crate::json::{Loose, count, is_object, items};
 use crate::sink::Sink;
 use crate::wire::{Decoder, finish};
 
@@ -28,7 +28,7 @@ struct Chunk<'a> {
 struct Choice<'a> {
     index: Option<u64>,
     delta: Option<Delta<'a>>,
-    message: Option<Delta<'a>>,
+    message: Option<Box<Delta<'a>>>,
     finish_reason: Loose<'a>,
     /// Where Kimi puts it.
     usage: Value,
@@ -93,11 +93,13 @@ impl Decoder for Reader {
                 return Err(Fault::reported(choice.error));
             }
             // After deltas, a whole message only repeats them.
-            let whole = choice.delta.is_none() && choice.message.is_some();
-            if let Some(delta) = choice.delta.or(choice.message.filter(|_| sink.size == 0)) {
+            let streamed = chunk.object.text() == "chat.completion.chunk";
+            let message = choice.message.filter(|_| sink.size == 0 && !(streamed && choice.delta.is_some()));
+            let whole = message.is_some();
+            if let Some(delta) = message.map(|message| *message).or(choice.delta) {
                 self.delta(delta, whole, sink)?;
             }
-            let implied = (whole && chunk.object.text() != "chat.completion.chunk").then_some(Finish::Complete);
+            let implied = (whole && !streamed).then_some(Finish::Complete);
             // A later `stop` does not undo a limit or a filter.
             let earlier = sink.finish.filter(|finish| *finish != Finish::Complete);
             sink.finish = earlier.or(finish(choice.finish_reason.text())?).or(sink.finish).or(implied);
@@ -161,7 +163,7 @@ impl Reader {
 
         match &delta.content {
             Loose::Text(text) => sink.text(text),
-            Loose::Other(Value::Array(parts)) => parts.iter().for_each(|part| content_part(part, sink)),
+            Loose::Other(parts) if parts.is_array() => items(parts).for_each(|part| content_part(part, sink)),
             Loose::Other(part) => content_part(part, sink),
         }
         sink.text(delta.refusal.text());

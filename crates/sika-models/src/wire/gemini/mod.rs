@@ -11,16 +11,14 @@ use crate::schema::{self, Dialect};
 use crate::turns::{Answer, ModelTurn, Picture, Piece, Turn, UserTurn, turns};
 
 pub fn prepare(ask: &Ask) -> Exchange {
-    // Older models take a schema or tools, not both.
-    let enforced = ask.request.tools.is_empty();
     let tools = |w: &mut Writer| {
         w.object(|w| {
             w.key("functionDeclarations")
                 .array(|w| w.each(&ask.request.tools, |w, tool| w.object(|w| ask.declare(w, tool, "parameters"))))
         });
     };
-    let body = ask.body(ask.fields(json!({"generationConfig": generation(ask, enforced)})), tools, |w| {
-        let system = ask.system(enforced);
+    let body = ask.body(ask.fields(json!({"generationConfig": generation(ask)})), tools, |w| {
+        let system = ask.system();
         w.when(!system.is_empty(), |w| {
             w.key("systemInstruction").object(|w| w.key("parts").array(|w| w.object(|w| w.field("text", &system))))
         });
@@ -35,8 +33,9 @@ pub fn prepare(ask: &Ask) -> Exchange {
     Exchange { path: path.into(), body, decoder: Box::new(reply::Reader) }
 }
 
-fn generation(ask: &Ask, enforced: bool) -> Value {
-    let output = ask.request.output.as_ref().filter(|_| enforced);
+fn generation(ask: &Ask) -> Value {
+    // Older models take a schema or tools, not both.
+    let output = ask.request.output.as_ref().filter(|_| ask.request.tools.is_empty());
     let config = json!({
         "maxOutputTokens": ask.max_tokens(),
         "temperature": ask.temperature(),

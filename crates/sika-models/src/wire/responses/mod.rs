@@ -19,7 +19,7 @@ pub fn prepare(ask: &Ask) -> Exchange {
         });
     };
     let body = ask.body(ask.fields(options(ask)), tools, |w| {
-        let system = ask.system(true);
+        let system = ask.system();
         w.maybe("instructions", Some(system).filter(|system| !system.is_empty()));
         w.key("input").array(|w| {
             w.each(&turns(ask), |w, turn| match turn {

@@ -8,7 +8,7 @@ use std::time::Instant;
 use futures::FutureExt;
 
 use crate::{Event, Finish, Footprint, JournalError, Middleware, Model, ModelCall, ModelRequest, NextModel, NextTool};
-use crate::{Outcome, Reply, Run, Step, Stop, Tool, ToolCall, ToolError, ToolOutput, ToolResult, schedule};
+use crate::{Outcome, Reply, Run, Step, Stop, Tool, ToolCall, ToolOutput, ToolResult, schedule};
 
 pub struct Agent {
     pub model: Arc<dyn Model>,
@@ -72,10 +72,7 @@ impl Agent {
 
     async fn run_tools(&self, run: &Run, calls: &[ToolCall]) -> Result<(), Stop> {
         let next = NextTool { run, chain: &self.chain, tools: &self.tools };
-        let footprint = |call: &ToolCall| match (next.tool(&call.name), calls.len()) {
-            (Some(tool), 2..) => tool.footprint(&call.parse_arguments().unwrap_or_default()),
-            _ => Footprint::None,
-        };
+        let footprint = |call| if calls.len() > 1 { next.footprint(call) } else { Footprint::None };
         let footprints: Vec<Footprint> = calls.iter().map(footprint).collect();
         schedule::run_all(&footprints, |index| answer(&calls[index], next)).await
     }
@@ -94,11 +91,7 @@ impl Agent {
 async fn answer(call: &ToolCall, next: NextTool<'_>) -> Result<(), Stop> {
     let began = Instant::now();
     let cut_short = next.run.state(|state| state.open_calls().any(|(open, started)| started && open.id == call.id));
-    let output = match if cut_short { Ok(ToolOutput::unfinished(true)) } else { next.call(call).await } {
-        Ok(output) => output,
-        Err(ToolError::Failed(message)) => ToolOutput::error(message),
-        Err(ToolError::Stop(stop)) => return Err(stop),
-    };
+    let output = if cut_short { ToolOutput::unfinished(true) } else { ToolOutput::or_stop(next.call(call).await)? };
     let (result, events) = output.into_result(call);
     let result = ToolResult { elapsed_ms: began.elapsed().as_millis() as u64, ..result };
     Ok(next.run.append([Event::ToolResult(Arc::new(result))].into_iter().chain(events)).await?)

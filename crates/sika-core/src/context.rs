@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use crate::{Message, Note, Summary, ToolResult};
+use crate::{Message, Note, Part, Summary, ToolResult, UserMessage};
 
 #[derive(Clone, Debug, Default)]
 pub struct Context {
@@ -63,6 +63,11 @@ impl Context {
                     images: Vec::new(),
                     ..(**result).clone()
                 }))
+            }
+            Message::User(user) if let Some(stub) = stubs.get(user.id.as_str()) => {
+                let images = user.parts.iter().filter(|part| matches!(part, Part::Image(_))).cloned();
+                let parts = std::iter::once(Part::Text((*stub).into())).chain(images).collect();
+                Message::User(Arc::new(UserMessage { id: user.id.clone(), parts, labels: user.labels.clone() }))
             }
             _ => message,
         };

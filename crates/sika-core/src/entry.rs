@@ -67,11 +67,13 @@ pub enum Event {
     Delegated(Arc<Delegation>),
     /// A waiting run gave its input, which follows, to this one.
     Absorbed(RunId),
-    /// In the context, the tool results with these ids now read as these shorter texts.
+    /// In the context, the tool results and user messages with these ids now read as these shorter texts.
     Offloaded(Vec<(String, String)>),
     Summarized(Summary),
     Todos(Vec<Todo>),
     Title(String),
+    /// Something the person should know, such as that another model took over.
+    Notice(String),
     /// A value that a middleware or tool keeps with the thread. Null removes it.
     Set {
         key: String,
@@ -183,6 +185,15 @@ pub enum Outcome {
 impl Outcome {
     pub fn failed(kind: &str, message: impl Into<String>) -> Self {
         Self::Failed { kind: kind.into(), message: message.into() }
+    }
+
+    /// What a person should be told, if the run did not end as they would assume.
+    pub fn message(&self) -> Option<&str> {
+        match self {
+            Self::Capped { message, .. } | Self::Failed { message, .. } => Some(message),
+            Self::TimedOut => Some("The run reached its time limit. The work so far is kept; send a message to go on."),
+            Self::Completed | Self::Paused | Self::Cancelled => None,
+        }
     }
 }
 

@@ -188,6 +188,11 @@ impl Usage {
     pub fn total(&self) -> u64 {
         self.input.saturating_add(self.output)
     }
+
+    /// The share of the input that the provider read from its cache.
+    pub fn cache_hit_rate(&self) -> f64 {
+        self.cache_read as f64 / self.input.max(1) as f64
+    }
 }
 
 impl AddAssign for Usage {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use crate::{Draft, Event, Model, ModelRequest, Outcome, Reply, Run, Stop, Tool, ToolCall};
+use crate::{Draft, Event, Footprint, Model, ModelRequest, Outcome, Reply, Run, Stop, Tool, ToolCall};
 use crate::{ToolContext, ToolError, ToolOutput};
 
 #[async_trait]
@@ -87,6 +87,11 @@ impl<'a> NextTool<'a> {
             self.run.append([Event::ToolStarted { call_id: call.id.clone() }]).await.map_err(Stop::from)?;
         }
         tool.call(arguments, ToolContext { run: self.run, call }).await
+    }
+
+    pub fn footprint(&self, call: &ToolCall) -> Footprint {
+        self.tool(&call.name)
+            .map_or(Footprint::None, |tool| tool.footprint(&call.parse_arguments().unwrap_or_default()))
     }
 
     pub fn tool(&self, name: &str) -> Option<&'a Arc<dyn Tool>> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
-use serde_json::Value;
+
 use tokio::sync::watch;
 
 use crate::{Entry, Event, Live, ModelError, Outcome, Question, RunId, ThreadId, ThreadState};
@@ -95,15 +95,13 @@ impl Run {
         Ok(())
     }
 
-    /// The answer to a question about an open call. Until a person gives one, the run pauses.
-    pub async fn ask(&self, question: Question) -> Result<Value, Stop> {
-        let (answer, asked) =
-            self.state(|state| (state.answer(&question.id).cloned(), state.questions().contains(&question)));
-        if let Some(answer) = answer {
-            return Ok(answer);
-        }
-        self.append((!asked).then_some(Event::Asked(question))).await?;
-        Err(Stop::End(Outcome::Paused))
+    /// Records the questions that are not open yet, and returns the stop that pauses the run. Once
+    /// they are answered, a later run makes the call again and finds the answers in the fold.
+    pub async fn wait_for(&self, questions: impl IntoIterator<Item = Question>) -> Stop {
+        let is_new =
+            |question: &Question| self.state(|state| state.questions().iter().all(|open| open.id != question.id));
+        let asked: Vec<Event> = questions.into_iter().filter(is_new).map(Event::Asked).collect();
+        self.append(asked).await.map_or_else(Stop::Journal, |()| Stop::End(Outcome::Paused))
     }
 
     /// Gives up the fold for the thread's next run, unless a clone still uses it.

@@ -17,6 +17,7 @@ use crate::{ToolCall, ToolResult, Usage};
 #[derive(Clone, Debug, Default)]
 pub struct ThreadState {
     head: Seq,
+    began: Timestamp,
     context: Context,
     open: Option<OpenTurn>,
     awaiting_reply: bool,
@@ -59,6 +60,8 @@ pub struct RunSoFar {
     pub presented: IndexSet<String>,
     /// The child threads that it has started or gone on with.
     pub delegations: u32,
+    pub used_tools: bool,
+    pub wrote_todos: bool,
     notes: HashMap<String, u32>,
 }
 
@@ -80,6 +83,9 @@ pub enum Step {
 
 impl ThreadState {
     pub fn apply(&mut self, entry: &Entry) {
+        if self.head == 0 {
+            self.began = entry.at;
+        }
         self.head = entry.seq;
         match &entry.event {
             Event::RunStarted => self.run = RunSoFar { started_at: entry.at, ..RunSoFar::default() },
@@ -118,11 +124,11 @@ impl ThreadState {
             }
             Event::Offloaded(stubs) => self.context.offload(stubs),
             Event::Summarized(summary) => self.context.summarize(summary),
-            Event::Todos(todos) => self.todos.clone_from(todos),
+            Event::Todos(todos) => (self.todos, self.run.wrote_todos) = (todos.clone(), true),
             Event::Title(title) => self.title = Some(title.clone()),
             Event::Set { key, value: Value::Null } => drop(self.values.remove(key)),
             Event::Set { key, value } => drop(self.values.insert(key.clone(), value.clone())),
-            Event::RunEnded(Outcome::Paused) | Event::Retry(_) | Event::Absorbed(_) => {}
+            Event::RunEnded(Outcome::Paused) | Event::Retry(_) | Event::Absorbed(_) | Event::Notice(_) => {}
             Event::RunEnded(_) => self.questions.clear(),
         }
     }
@@ -138,6 +144,11 @@ impl ThreadState {
 
     pub fn head(&self) -> Seq {
         self.head
+    }
+
+    /// The time of the first entry.
+    pub fn began(&self) -> Timestamp {
+        self.began
     }
 
     pub fn context(&self) -> &Context {
@@ -233,6 +244,7 @@ impl ThreadState {
 
     /// Moves an open call on. An entry about any other call is ignored.
     fn advance(&mut self, call_id: &str, to: Progress) {
+        self.run.used_tools = true;
         let Some(turn) = &mut self.open else { return };
         let mut calls = turn.reply.calls.iter().zip(&mut turn.progress);
         if let Some((_, progress)) = calls.find(|(call, now)| call.id == call_id && !matches!(now, Progress::Done(_))) {

@@ -157,6 +157,15 @@ impl ToolOutput {
         Self { text: format!("Error: {message}"), failed: true, ..Self::default() }
     }
 
+    /// Turns a tool's failure into the output that the model reads.
+    pub fn or_stop(result: Result<Self, ToolError>) -> Result<Self, Stop> {
+        match result {
+            Ok(output) => Ok(output),
+            Err(ToolError::Failed(message)) => Ok(Self::error(message)),
+            Err(ToolError::Stop(stop)) => Err(stop),
+        }
+    }
+
     pub fn with_event(mut self, event: Event) -> Self {
         self.events.push(event);
         self
@@ -182,10 +191,16 @@ impl ToolOutput {
     }
 }
 
+const UNFINISHED: &str = "unfinished";
+
 impl ToolResult {
     /// Stands in for the result of a call that never gave one. It is the same each time it is made.
     pub fn unfinished(call: &ToolCall, started: bool) -> Self {
-        Self { id: format!("unfinished:{}", call.id), ..ToolOutput::unfinished(started).into_result(call).0 }
+        Self { id: format!("{UNFINISHED}:{}", call.id), ..ToolOutput::unfinished(started).into_result(call).0 }
+    }
+
+    pub fn is_unfinished(&self) -> bool {
+        self.id.starts_with(UNFINISHED)
     }
 }
 

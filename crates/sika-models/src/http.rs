@@ -31,6 +31,12 @@ impl Http {
         Self::default()
     }
 
+    /// The client for requests to `url`.
+    pub async fn client(&self, url: &Url) -> reqwest::Result<&Client> {
+        let (tls, local) = (url.scheme() == "https", is_loopback(url));
+        self.clients[usize::from(tls)][usize::from(local)].get_or_try_init(async || build(tls, local)).await
+    }
+
     /// Posts `body` to a path of the model's provider, or gets the path if there is none.
     pub(crate) async fn send(
         &self,
@@ -39,9 +45,7 @@ impl Http {
         body: Option<Vec<u8>>,
     ) -> Result<Response, Fault> {
         let url = config.endpoint(path);
-        let (tls, local) = (url.scheme() == "https", is_loopback(&url));
-        let client = self.clients[usize::from(tls)][usize::from(local)].get_or_try_init(async || build(tls, local));
-        let client = client.await.map_err(Fault::from)?;
+        let client = self.client(&url).await?;
         let request = match body {
             Some(body) => client.post(url).header(CONTENT_TYPE, "application/json").body(body),
             None => client.get(url),

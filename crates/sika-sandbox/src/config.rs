@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::{SandboxError, USER_DATA, normalize};
@@ -14,7 +15,7 @@ pub(crate) const HOME: &str = "/home/sandbox";
 const RESERVED: [&str; 11] =
     [USER_DATA, HOME, "/bin", "/dev", "/etc", "/lib", "/lib64", "/proc", "/sbin", "/sys", "/usr"];
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct SandboxConfig {
     /// Host folders that commands and file tools see too.
@@ -53,7 +54,7 @@ impl Default for SandboxConfig {
     }
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 pub struct Mount {
     pub host_path: PathBuf,
     pub container_path: PathBuf,

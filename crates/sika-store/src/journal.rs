@@ -4,7 +4,7 @@
 use futures::future::BoxFuture;
 use futures::{FutureExt, TryFutureExt};
 use rusqlite::Row;
-use sika_core::{Entry, Event, Journal, JournalError, Outcome, RunId, Seq, ThreadId};
+use sika_core::{Entry, Event, Journal, JournalError, Outcome, RunId, Seq, ThreadId, ThreadState};
 
 use crate::database::Durability;
 use crate::sql::{self, Result, Sql};
@@ -42,17 +42,17 @@ impl Journal for Store {
 }
 
 impl Store {
-    /// Passes the thread's entries in `(after, until]` through `step`, holding one at a time.
+    /// Passes the thread's entries up to `until`, or all, through `step`, holding one at a time.
     pub async fn fold<S: Send + 'static>(
         &self,
         thread: &ThreadId,
-        (after, until): (Seq, Option<Seq>),
+        until: Option<Seq>,
         mut state: S,
         mut step: impl FnMut(&mut S, &Entry) + Send + 'static,
     ) -> Result<S> {
         let thread = thread.clone();
         let fold = move |sql: Sql| {
-            sql.scan(SELECT, (thread.as_str(), after as i64), |row| {
+            sql.scan(SELECT, (thread.as_str(), 0), |row| {
                 let entry = entry(row)?;
                 let wanted = until.is_none_or(|until| entry.seq <= until);
                 if wanted {
@@ -63,6 +63,24 @@ impl Store {
             Ok(state)
         };
         self.database.read(fold).await
+    }
+
+    /// Applies the entries that `state` has not seen. A fold of a thread that has since been
+    /// deleted and made anew is thrown away.
+    pub async fn catch_up(&self, thread: &ThreadId, mut state: ThreadState) -> Result<ThreadState> {
+        let thread = thread.clone();
+        let catch_up = move |sql: Sql| {
+            let query = "SELECT at FROM entries WHERE thread_id = $1 AND seq = 1";
+            if state.head() > 0 && sql.number(query, [thread.as_str()])? as i64 != state.began().as_millisecond() {
+                state = ThreadState::default();
+            }
+            sql.scan(SELECT, (thread.as_str(), state.head() as i64), |row| {
+                state.apply(&entry(row)?);
+                Ok(true)
+            })?;
+            Ok(state)
+        };
+        self.database.read(catch_up).await
     }
 
     /// Appends between runs; a busy thread refuses. Usage among the events is counted to `run`.

@@ -50,4 +50,17 @@ impl Store {
         let database = Database::open(folder.join("sika.db")).map_err(|error| unusable(&error))?;
         Ok(Self { database: Arc::new(database), presence: Arc::new(presence) })
     }
+
+    /// Checks that the database is sound and takes writes.
+    pub async fn check(&self) -> Result<(), StoreError> {
+        let verdict =
+            self.database.read(|sql| sql.first("PRAGMA quick_check(1)", [], |row| Ok(row.get::<_, String>(0)?)));
+        if let Some(damage) = verdict.await?.filter(|verdict| verdict != "ok") {
+            return Err(StoreError::Database(format!(
+                "the database is damaged ({damage}); restore sika.db from a backup"
+            )));
+        }
+        let rewrite = |sql: sql::Sql| sql.execute(&format!("PRAGMA user_version = {FORMAT_VERSION}"), []).map(drop);
+        self.database.write(database::Durability::Fsync, rewrite).await
+    }
 }

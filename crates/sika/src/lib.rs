@@ -1,1 +1,12 @@
-//! An agent harness: give it a task in plain words and get files back.
+//! Sika as a library: build a [`Harness`], give it a [`Task`], and follow the run. A program can add
+//! its own tools ([`TypedTool`]), middlewares ([`Middleware`]) and models ([`Model`]).
+//!
+//! ```no_run
+#![doc = include_str!("../../../examples/embed.rs")]
+//! ```
+
+pub use sika_core::*;
+pub use sika_harness::*;
+pub use sika_sandbox::{FileError, ThreadFiles};
+pub use sika_server::{ApiKey, serve};
+pub use sika_store::{RunRecord, RunStatus, Signal, Store, StoreError, WhenBusy};

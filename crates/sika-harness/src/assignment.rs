@@ -1,0 +1,130 @@
+//! What one run's agent is given: its model, prompt, tools and limits. The middlewares read it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use sika_core::Event;
+use sika_core::{Agent, JournalError, Model, ModelRequest, Outcome, Reply, Run, Spender, Stop, Tool, TypedTool};
+use sika_store::Signal;
+use tokio::sync::watch;
+
+use crate::config::{Budget, Settings};
+use crate::custom_agent::CustomAgent;
+use crate::middleware::{self, clarification, todo_list, view_image};
+use crate::models::chore::{self, Chore};
+use crate::models::{recording, routing};
+use crate::setup::Setup;
+use crate::task::Orders;
+use crate::{HarnessError, RunOptions, subagents};
+
+const LEAD_PROMPT: &str = include_str!("prompts/lead.md");
+pub const WORKPLACE_PROMPT: &str = include_str!("prompts/workplace.md");
+
+pub type Signals = watch::Receiver<Option<Signal>>;
+
+#[derive(Clone)]
+pub struct Assignment {
+    pub setup: Arc<Setup>,
+    pub options: RunOptions,
+    pub model: Arc<dyn Model>,
+    /// The system prompt and the settings that every request starts from.
+    pub request: ModelRequest,
+    /// The tools that do the work. Those that belong to a middleware are added to them.
+    pub tools: Vec<Arc<dyn Tool>>,
+    pub max_turns: u32,
+    pub timeout: Duration,
+    pub budget: Budget,
+    /// For a sub-agent, its lead's run.
+    pub lead: Option<Run>,
+    pub signals: Signals,
+    /// Names this conversation in a recording.
+    pub track: String,
+    pub command_only: bool,
+}
+
+impl Assignment {
+    pub fn for_lead(setup: &Arc<Setup>, orders: Orders, signals: Signals) -> Result<Self, HarnessError> {
+        let (settings, mut options) = (setup.settings(), orders.options);
+        let custom = options.agent.as_ref().map(|name| CustomAgent::load(setup, name)).transpose()?.unwrap_or_default();
+        options.model = options.model.or(custom.model);
+        let in_groups = |group: &String| custom.tool_groups.as_ref().is_none_or(|groups| groups.contains(group));
+        let tools = setup.tools.iter().filter(|offer| offer.group.as_ref().is_none_or(in_groups));
+
+        let delegation = options.subagents.then(|| subagents::prompt(&settings.subagents));
+        let sections = [LEAD_PROMPT, WORKPLACE_PROMPT, delegation.as_deref().unwrap_or(""), &custom.soul];
+        let request = ModelRequest {
+            system: system_prompt(&sections),
+            thinking: options.thinking.or(custom.thinking_enabled).unwrap_or(true),
+            effort: options.effort.or(custom.reasoning_effort),
+            temperature: custom.model_settings.temperature,
+            max_output_tokens: custom.model_settings.max_tokens,
+            ..ModelRequest::default()
+        };
+        let timeout = options.timeout_seconds.unwrap_or(u64::MAX).min(settings.runs.timeout_seconds);
+        Ok(Self {
+            setup: setup.clone(),
+            model: routing::usual(setup, &options).ok_or(HarnessError::NoModel)?,
+            request,
+            tools: tools.map(|offer| offer.tool.clone()).collect(),
+            max_turns: options.max_turns.unwrap_or(u32::MAX).min(settings.max_recursion_limit),
+            timeout: Duration::from_secs(timeout),
+            budget: settings.token_budget.clone(),
+            lead: None,
+            signals,
+            track: recording::LEAD.into(),
+            command_only: orders.command_only,
+            options,
+        })
+    }
+
+    pub fn settings(&self) -> &Settings {
+        self.setup.settings()
+    }
+
+    /// Runs the agent until it is done, `cancelled` ends, or its time is up.
+    pub async fn carry_out(self, run: &Run, cancelled: impl Future<Output = ()>) -> Result<Outcome, JournalError> {
+        let time_up = tokio::time::sleep(self.timeout);
+        let stopped = async {
+            tokio::select! {
+                () = cancelled => Outcome::Cancelled,
+                () = time_up => Outcome::TimedOut,
+            }
+        };
+        Arc::new(self).agent(run).run(run, stopped).await
+    }
+
+    fn agent(self: Arc<Self>, run: &Run) -> Agent {
+        let (is_lead, options) = (self.lead.is_none(), &self.options);
+        let can_read = self.tools.iter().any(|tool| tool.spec().name == "read_file");
+        let added = [
+            (can_read && self.model.profile().vision)
+                .then(|| view_image::ViewImageTool(self.setup.clone()).into_tool()),
+            (is_lead && !options.unattended).then(|| clarification::AskClarification.into_tool()),
+            (is_lead && options.plan).then(|| todo_list::WriteTodos.into_tool()),
+            (is_lead && options.subagents).then(|| subagents::Delegate(self.clone()).into_tool()),
+        ];
+        let tools: Vec<_> = self.tools.iter().cloned().chain(added.into_iter().flatten()).collect();
+        let request = ModelRequest { cache_key: Some(run.thread.to_string()), ..self.request.clone() };
+        Agent { model: self.model.clone(), chain: middleware::chain(&self, &tools), request, tools }
+    }
+
+    /// Makes a side call for the run, and counts its usage to the run.
+    pub async fn chore(&self, run: &Run, model: &Arc<dyn Model>, chore: &Chore) -> Result<Reply, Stop> {
+        let reply = chore.ask(&self.setup.models, model, Some(run)).await?;
+        run.append([chore::spent(&reply)]).await?;
+        self.charge_lead(&reply).await?;
+        Ok(reply)
+    }
+
+    /// A sub-agent's usage also goes in its lead's journal, where budgets see it at once.
+    pub async fn charge_lead(&self, reply: &Reply) -> Result<(), JournalError> {
+        let Some(lead) = &self.lead else { return Ok(()) };
+        lead.append([Event::Spent { by: Spender::Subagent, model: reply.model.clone(), usage: reply.usage }]).await
+    }
+}
+
+pub fn system_prompt(sections: &[&str]) -> Arc<str> {
+    let sections: Vec<&str> =
+        sections.iter().map(|section| section.trim()).filter(|section| !section.is_empty()).collect();
+    sections.join("\n\n").into()
+}

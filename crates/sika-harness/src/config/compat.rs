@@ -1,0 +1,101 @@
+//! The parts of a DeerFlow config that name Python classes. Each selects a built-in part, gets a
+//! warning, or is refused where going on without it would be wrong or unsafe.
+
+use serde_json::{Map, Value, json};
+
+const LOCAL_SANDBOX: &str = "deerflow.sandbox.local:LocalSandboxProvider";
+const ALLOWLIST: &str = "deerflow.guardrails.builtin:AllowlistProvider";
+
+/// Leaves only keys that Sika's own settings should judge.
+pub fn adapt(document: &mut Value, warnings: &mut Vec<String>) -> Result<(), String> {
+    let Some(keys) = document.as_object_mut() else { return Ok(()) };
+    refuse_what_cannot_work(keys)?;
+    // Groups need no declaration here, and every version of the format is read alike.
+    keys.retain(|key, _| !matches!(key.as_str(), "config_version" | "tool_groups"));
+    if let Some(Value::Object(sandbox)) = keys.get_mut("sandbox") {
+        adapt_sandbox(sandbox, warnings)?;
+    }
+    if let Some(Value::Array(tools)) = keys.get_mut("tools") {
+        adapt_tools(tools, warnings)?;
+    }
+    if let Some(Value::Object(guardrails)) = keys.get_mut("guardrails") {
+        adapt_guardrails(guardrails)?;
+    }
+    Ok(())
+}
+
+fn needs_python(key: &str, class: &Value) -> String {
+    format!("`{key}` names the Python code {class}, which Sika cannot run; remove the entry")
+}
+
+fn refuse_what_cannot_work(keys: &Map<String, Value>) -> Result<(), String> {
+    let section = |name: &str| keys.get(name).unwrap_or(&Value::Null);
+    let lists = [("plugins", section("plugins")), ("extensions.middlewares", &section("extensions")["middlewares"])];
+    for (key, list) in lists {
+        if let Some(entry) = list.as_array().and_then(|list| list.iter().find(|entry| entry["enabled"] != false)) {
+            return Err(needs_python(key, entry.get("use").unwrap_or(entry)));
+        }
+    }
+    if section("authorization")["enabled"] == true {
+        return Err(
+            "`authorization` is enabled, but Sika has no roles to enforce; use `guardrails`, or remove it".into()
+        );
+    }
+    if section("database")["backend"] == "postgres" || section("checkpointer")["type"] == "postgres" {
+        return Err("the database is set to postgres, but Sika stores in SQLite; remove that setting".into());
+    }
+    Ok(())
+}
+
+fn adapt_sandbox(sandbox: &mut Map<String, Value>, warnings: &mut Vec<String>) -> Result<(), String> {
+    // Commands are always isolated, so there is nothing for this key to allow.
+    sandbox.shift_remove("allow_host_bash");
+    match sandbox.shift_remove("use") {
+        None | Some(Value::Null) => {}
+        Some(class) if class == LOCAL_SANDBOX => {}
+        Some(Value::String(class)) if class.starts_with("deerflow.") => {
+            warnings.push(format!("Sika has no {class}; commands run in its own local sandbox"));
+        }
+        Some(class) => return Err(needs_python("sandbox.use", &class)),
+    }
+    Ok(())
+}
+
+/// Leaves each entry as the built-in tool's name and its group.
+fn adapt_tools(tools: &mut Vec<Value>, warnings: &mut Vec<String>) -> Result<(), String> {
+    let mut missing = Vec::new();
+    for mut entry in std::mem::take(tools) {
+        let class = entry.as_object_mut().and_then(|entry| entry.shift_remove("use")).unwrap_or_default();
+        match class.as_str() {
+            None if entry.is_string() => tools.push(json!({"name": entry})),
+            None => tools.push(entry),
+            Some(class) if let Some(function) = class.strip_prefix("deerflow.sandbox.tools:") => {
+                entry["name"] = function.trim_end_matches("_tool").into();
+                tools.push(entry);
+            }
+            Some(class) if class.starts_with("deerflow.") => {
+                missing.push(entry["name"].as_str().unwrap_or(class).to_owned())
+            }
+            Some(_) => return Err(needs_python("tools", &class)),
+        }
+    }
+    if !missing.is_empty() {
+        warnings
+            .push(format!("Sika does not have these tools, so the agent works without them: {}", missing.join(", ")));
+    }
+    Ok(())
+}
+
+fn adapt_guardrails(guardrails: &mut Map<String, Value>) -> Result<(), String> {
+    // Only Python providers read it.
+    guardrails.shift_remove("passport");
+    let Some(mut provider @ Value::Object(_)) = guardrails.shift_remove("provider") else { return Ok(()) };
+    if provider["use"] != ALLOWLIST && guardrails.get("enabled") != Some(&false.into()) {
+        let refusal = needs_python("guardrails.provider", &provider["use"]);
+        return Err(format!("{refusal}, and call that code through `guardrails.hook` instead"));
+    }
+    if let Value::Object(lists) = provider["config"].take() {
+        guardrails.extend(lists);
+    }
+    Ok(())
+}

@@ -1,0 +1,165 @@
+//! Variables: the process's, then those of `.env` files. The files' values stay here and never
+//! enter the process's environment.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use super::{ConfigError, read_text};
+
+#[derive(Clone, Default)]
+pub struct Env {
+    values: HashMap<String, String>,
+    files: Vec<PathBuf>,
+}
+
+impl<K: Into<String>, V: Into<String>> FromIterator<(K, V)> for Env {
+    fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Self {
+        Self { values: pairs.into_iter().map(|(name, value)| (name.into(), value.into())).collect(), files: Vec::new() }
+    }
+}
+
+impl Env {
+    pub fn of_process() -> Self {
+        std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok())).collect()
+    }
+
+    /// An empty variable counts as unset.
+    pub fn get(&self, name: &str) -> Option<String> {
+        self.values.get(name).filter(|value| !value.is_empty()).cloned()
+    }
+
+    /// The `.env` files that were read.
+    pub fn files(&self) -> &[PathBuf] {
+        &self.files
+    }
+
+    /// Adds the file's variables, if it exists, beneath those already known.
+    pub(super) fn add_file(&mut self, file: &Path) -> Result<(), ConfigError> {
+        if !file.is_file() {
+            return Ok(());
+        }
+        let failed = |problem| ConfigError { file: file.into(), problem };
+        let text = read_text(file).map_err(failed)?;
+        let earlier = self.values.clone();
+        let mut rest = text.as_str();
+        while !rest.is_empty() {
+            let number = text[..text.len() - rest.len()].matches('\n').count() + 1;
+            let unclosed = || failed(format!("the quote on line {number} is never closed"));
+            if let Some((name, value)) = take_assignment(&mut rest).ok_or_else(unclosed)?
+                && earlier.get(name).is_none_or(String::is_empty)
+            {
+                let value = match value {
+                    Literal(value) => value,
+                    Template(value) => self.expand_braces(&value, |_| Ok(String::new())).map_err(failed)?,
+                };
+                self.values.insert(name.into(), value);
+            }
+        }
+        self.files.push(file.into());
+        Ok(())
+    }
+
+    /// Fills in a leading `$NAME`, and `${NAME}` or `${NAME:-default}` anywhere, in every string.
+    pub(super) fn substitute(&self, value: &mut Value, key: &str) -> Result<(), String> {
+        let unset =
+            |name: &str| Err(format!("`{key}` needs the variable {name}; set it in the environment or in .env"));
+        match value {
+            Value::String(text) => {
+                let (start, rest) = match text.strip_prefix('$').map(split_name) {
+                    Some((name, rest)) if !name.is_empty() => {
+                        (self.values.get(name).cloned().map_or_else(|| unset(name), Ok)?, rest)
+                    }
+                    _ => (String::new(), text.as_str()),
+                };
+                *text = start + &self.expand_braces(rest, unset)?;
+            }
+            Value::Array(items) => {
+                for (index, item) in items.iter_mut().enumerate() {
+                    self.substitute(item, &format!("{key}[{index}]"))?;
+                }
+            }
+            Value::Object(fields) => {
+                for (name, field) in fields {
+                    self.substitute(field, format!("{key}.{name}").trim_start_matches('.'))?;
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn expand_braces(&self, mut text: &str, unset: impl Fn(&str) -> Result<String, String>) -> Result<String, String> {
+        let mut expanded = String::new();
+        while let Some((before, after)) = text.split_once("${") {
+            let reference = after.split_once('}').map(|(inside, rest)| (split_name(inside), rest));
+            let (filling, rest) = match reference {
+                // `$${` is a literal `${`.
+                _ if before.ends_with('$') => ("{".into(), after),
+                Some(((name, ""), rest)) if !name.is_empty() => {
+                    (self.values.get(name).cloned().map_or_else(|| unset(name), Ok)?, rest)
+                }
+                Some(((name, tail), rest)) if let Some(default) = tail.strip_prefix(":-") => {
+                    (self.get(name).unwrap_or_else(|| default.into()), rest)
+                }
+                _ => ("${".into(), after),
+            };
+            expanded.extend([before, &filling]);
+            text = rest;
+        }
+        Ok(expanded + text)
+    }
+}
+
+/// Splits a variable's name off the front of `text`. It is empty if there is none.
+fn split_name(text: &str) -> (&str, &str) {
+    let length = text.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(text.len());
+    text.split_at(if text.starts_with(|c: char| c.is_ascii_digit()) { 0 } else { length })
+}
+
+enum Assigned {
+    Literal(String),
+    Template(String),
+}
+use Assigned::{Literal, Template};
+
+/// Takes one line off `rest`, or several for a quoted value, as Python's dotenv reads them: a bare
+/// `$` or a space in a value is text. `None` is an unclosed quote.
+fn take_assignment<'a>(rest: &mut &'a str) -> Option<Option<(&'a str, Assigned)>> {
+    let next_line = |text: &'a str| text.split_once('\n').unwrap_or((text, ""));
+    let line = rest.trim_start_matches([' ', '\t']);
+    let (name, after) = split_name(line.strip_prefix("export ").unwrap_or(line).trim_start_matches(' '));
+    let Some(raw) = after.trim_start_matches([' ', '\t']).strip_prefix('=').filter(|_| !name.is_empty()) else {
+        *rest = next_line(rest).1;
+        return Some(None);
+    };
+    let quoted = raw.trim_start_matches([' ', '\t']);
+    let (value, after) = if let Some(inside) = quoted.strip_prefix('\'') {
+        inside.split_once('\'').map(|(value, after)| (Literal(value.into()), after))?
+    } else if let Some(inside) = quoted.strip_prefix('"') {
+        unescape(inside).map(|(value, after)| (Template(value), after))?
+    } else {
+        let line = next_line(raw).0;
+        let comment = [" #", "\t#"].iter().filter_map(|mark| line.find(mark)).min();
+        (Template(line[..comment.unwrap_or(line.len())].trim().into()), raw)
+    };
+    *rest = next_line(after).1;
+    Some(Some((name, value)))
+}
+
+/// Reads up to the closing double quote.
+fn unescape(text: &str) -> Option<(String, &str)> {
+    let (mut value, mut chars) = (String::new(), text.chars());
+    loop {
+        match chars.next()? {
+            '"' => return Some((value, chars.as_str())),
+            '\\' => match chars.next()? {
+                'n' => value.push('\n'),
+                plain @ ('"' | '\\') => value.push(plain),
+                other => value.extend(['\\', other]),
+            },
+            other => value.push(other),
+        }
+    }
+}

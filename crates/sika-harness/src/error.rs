@@ -1,0 +1,23 @@
+//! Why the harness refuses a request. A run that has been accepted fails through its outcome instead.
+
+use sika_sandbox::{FileError, SandboxError};
+use sika_store::StoreError;
+
+#[derive(Debug, thiserror::Error)]
+pub enum HarnessError {
+    #[error(
+        "No model is configured.\n\
+         Set a provider's key, such as OPENAI_API_KEY (with OPENAI_BASE_URL), ANTHROPIC_API_KEY or DEEPSEEK_API_KEY,\n\
+         or start Ollama, or list your models in a config.yaml (see docs/models.md)."
+    )]
+    NoModel,
+    /// The request cannot be honoured as it stands.
+    #[error("{0}")]
+    Invalid(String),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error(transparent)]
+    Files(#[from] FileError),
+    #[error(transparent)]
+    Sandbox(#[from] SandboxError),
+}

@@ -1,0 +1,106 @@
+//! One reader's way through one run: its entries, then its draft.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use sika_core::{Entry, Event, Live, Outcome, RunId, Seq};
+use sika_store::{Store, StoreError};
+use tokio::sync::watch;
+
+use super::Update;
+use super::cursor::Position;
+use super::feeds::{Feed, Feeds};
+
+pub struct Trail {
+    pub run: RunId,
+    pub at: Position,
+    feed: Arc<Feed>,
+    live: watch::Receiver<Live>,
+    unread: VecDeque<Entry>,
+    /// The journal may hold more than the feed has announced.
+    stale: bool,
+    /// The head that the feed had announced when the journal was last read.
+    read_at: Seq,
+    outcome: Option<Outcome>,
+}
+
+impl Trail {
+    pub fn new(feeds: &Feeds, run: RunId, at: Position) -> Self {
+        let feed = feeds.of(&run);
+        Self {
+            run,
+            at,
+            live: feed.live.subscribe(),
+            feed,
+            unread: VecDeque::new(),
+            stale: true,
+            read_at: 0,
+            outcome: None,
+        }
+    }
+
+    pub fn backlog(&self) -> usize {
+        self.unread.len()
+    }
+
+    pub fn look_again_unless_local(&mut self) {
+        self.stale |= !self.feed.is_local();
+    }
+
+    /// Whether the journal may have entries that come next.
+    pub fn needs_reading(&self) -> bool {
+        self.unread.is_empty()
+            && self.outcome.is_none()
+            && (self.stale || self.live.borrow().head > self.at.seq.max(self.read_at))
+    }
+
+    pub async fn read(&mut self, store: &Store) -> Result<(), StoreError> {
+        let head = self.live.borrow().head;
+        let page = store.run_page(&self.run, self.at.seq).await?;
+        (self.unread, self.outcome, self.stale, self.read_at) =
+            (page.entries.into(), page.outcome, page.has_more, head);
+        Ok(())
+    }
+
+    pub fn step(&mut self) -> Option<Update> {
+        let Some(entry) = self.unread.front() else {
+            if let Some(outcome) = &self.outcome {
+                return Some(Update::End(outcome.clone()));
+            }
+            // At any other head, the draft is either recorded already or follows unread entries.
+            let live = self.live.borrow_and_update();
+            return self.at.advance(live.draft.as_ref().filter(|_| live.head == self.at.seq)?, false);
+        };
+        let first = match &entry.event {
+            Event::Reply(reply) => self.at.advance(reply, true),
+            Event::Retry(_) | Event::RunEnded(_) => self.at.discard(),
+            _ => None,
+        };
+        if first.is_some() {
+            return first;
+        }
+        let entry = self.unread.pop_front()?;
+        self.at.pass(&entry);
+        if let Event::RunEnded(outcome) = &entry.event {
+            self.outcome = Some(outcome.clone());
+            self.unread.clear();
+        }
+        Some(Update::Entry(entry))
+    }
+
+    /// Ends when there may be something new.
+    pub async fn wait(&mut self, poll: Duration) {
+        if self.outcome.is_some() {
+            return std::future::pending().await;
+        }
+        if self.needs_reading() {
+            return;
+        }
+        if self.feed.is_local() {
+            let _ = self.live.changed().await;
+        } else {
+            let _ = tokio::time::timeout(poll, self.live.changed()).await;
+        }
+    }
+}

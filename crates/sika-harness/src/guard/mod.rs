@@ -1,0 +1,192 @@
+//! The policy on tool calls: lists of tools, then the first rule that matches, then the hook, then
+//! the default.
+
+mod hook;
+
+use std::collections::BTreeMap;
+
+use globset::{Glob, GlobMatcher};
+use regex::Regex;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+use sika_core::{NextTool, ToolCall, schema};
+
+use crate::config::section;
+use crate::setup::Setup;
+pub use hook::Hook;
+
+/// The `type` of a question about a call.
+pub const APPROVAL: &str = "approval";
+/// The arguments that hold paths. Rules see them absolute and with links followed.
+const PATHS: [&str; 3] = ["path", "image_path", "filepaths"];
+
+section!(
+    /// A slip of the pen here could let a call through, so unknown keys are refused.
+    #[serde(deny_unknown_fields)]
+    Guardrails {
+        enabled: bool = true,
+        /// Whether a hook that fails denies the call.
+        fail_closed: bool = true,
+        allowed_tools: Option<Vec<String>> = None,
+        denied_tools: Vec<String> = Vec::new(),
+        rules: Vec<Rule> = Vec::new(),
+        hook: Option<Hook> = None,
+        default: Action = Action::Allow,
+    }
+);
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Rule {
+    /// A name, in which `*` stands for anything.
+    pub tool: String,
+    /// For each of these arguments, a regular expression to be found in it.
+    #[serde(default)]
+    pub when: BTreeMap<String, String>,
+    pub action: Action,
+    pub reason: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Action {
+    Allow,
+    Deny,
+    Ask,
+}
+
+#[derive(Deserialize)]
+pub struct Decision {
+    pub action: Action,
+    #[serde(default)]
+    pub reason: String,
+}
+
+/// A person's answer to an approval.
+#[derive(Deserialize)]
+#[serde(tag = "type", rename_all = "lowercase")]
+pub enum Answer {
+    Approve,
+    Edit { arguments: Map<String, Value> },
+    Reject { message: Option<String> },
+}
+
+impl Answer {
+    pub fn read(value: &Value) -> Result<Self, String> {
+        let long_form = match value {
+            Value::Bool(yes) => json!({"type": if *yes { "approve" } else { "reject" }}),
+            Value::String(word) => json!({"type": word.trim().to_lowercase()}),
+            other => other.clone(),
+        };
+        Self::deserialize(long_form).map_err(|_| {
+            r#"answer an approval with "approve", "reject", {"type": "reject", "message": "..."} or {"type": "edit", "arguments": {...}}"#.into()
+        })
+    }
+}
+
+pub struct Policy {
+    settings: Guardrails,
+    matchers: Vec<Matcher>,
+    hook: Option<hook::Caller>,
+}
+
+struct Matcher {
+    tool: GlobMatcher,
+    arguments: Vec<(String, Regex)>,
+}
+
+impl Policy {
+    pub fn new(settings: &Guardrails) -> Result<Self, String> {
+        let compile = |(index, rule): (usize, &Rule)| {
+            let bad = |error: &dyn std::fmt::Display| format!("`guardrails.rules[{index}]`: {error}");
+            let pattern = |(name, pattern): (&String, &String)| {
+                Ok((name.clone(), Regex::new(pattern).map_err(|error| bad(&error))?))
+            };
+            let tool = Glob::new(&rule.tool).map_err(|error| bad(&error))?.compile_matcher();
+            Ok(Matcher { tool, arguments: rule.when.iter().map(pattern).collect::<Result<_, String>>()? })
+        };
+        let matchers = settings.rules.iter().enumerate().map(compile).collect::<Result<_, String>>()?;
+        Ok(Self {
+            settings: settings.clone(),
+            matchers,
+            hook: settings.hook.as_ref().map(hook::Caller::new).transpose()?,
+        })
+    }
+
+    /// Whether it allows everything without a look.
+    pub fn is_empty(&self) -> bool {
+        let Guardrails { allowed_tools, denied_tools, rules, hook, default, .. } = &self.settings;
+        allowed_tools.is_none()
+            && denied_tools.is_empty()
+            && rules.is_empty()
+            && hook.is_none()
+            && *default == Action::Allow
+    }
+
+    /// Without `use_hook`, what the hook would decide is left to a person.
+    pub async fn decide(&self, setup: &Setup, next: NextTool<'_>, call: &ToolCall, use_hook: bool) -> Decision {
+        let decision = |action, reason: &str| Decision { action, reason: reason.into() };
+        let Guardrails { allowed_tools, denied_tools, rules, default, fail_closed, .. } = &self.settings;
+        if denied_tools.contains(&call.name)
+            || allowed_tools.as_ref().is_some_and(|allowed| !allowed.contains(&call.name))
+        {
+            return decision(Action::Deny, "the tool is not allowed");
+        }
+        let arguments = as_the_tool_reads_them(setup, next, call);
+        for (number, (rule, matcher)) in (1..).zip(rules.iter().zip(&self.matchers)) {
+            if matcher.matches(&call.name, &arguments, rule.action) {
+                return decision(rule.action, rule.reason.as_ref().unwrap_or(&format!("rule {number}")));
+            }
+        }
+        let Some(hook) = &self.hook else { return decision(*default, "the default") };
+        if !use_hook {
+            return decision(Action::Ask, "the hook asked");
+        }
+        let run = next.run;
+        let question = json!({"tool": call.name, "arguments": arguments, "thread_id": run.workspace, "run_id": run.id, "subagent": run.workspace != run.thread});
+        hook.ask(&question).await.unwrap_or_else(|problem| {
+            tracing::warn!("the guardrail hook failed: {problem}");
+            decision(if *fail_closed { Action::Deny } else { *default }, "the hook failed")
+        })
+    }
+}
+
+impl Matcher {
+    /// A list matches an allowing rule only if all its items do, and any other rule if one does.
+    fn matches(&self, tool: &str, arguments: &Value, action: Action) -> bool {
+        let argument_matches = |(name, pattern): &(String, Regex)| {
+            let found = |value: &Value| {
+                value.as_str().map_or_else(|| pattern.is_match(&value.to_string()), |text| pattern.is_match(text))
+            };
+            match &arguments[name] {
+                Value::Null => false,
+                Value::Array(items) if action == Action::Allow => items.iter().all(found),
+                Value::Array(items) => items.iter().any(found),
+                value => found(value),
+            }
+        };
+        self.tool.is_match(tool) && self.arguments.iter().all(argument_matches)
+    }
+}
+
+/// So that no other spelling of an argument gets past a rule.
+fn as_the_tool_reads_them(setup: &Setup, next: NextTool<'_>, call: &ToolCall) -> Value {
+    let mut arguments = Value::Object(call.parse_arguments().unwrap_or_default());
+    if let Some(tool) = next.tool(&call.name) {
+        schema::coerce(&mut arguments, &tool.spec().parameters);
+    }
+    let files = setup.files(&next.run.workspace);
+    let resolve = |value: &mut Value| {
+        if let Value::String(path) = value {
+            *path = files.canonical(path).unwrap_or_else(|_| sika_sandbox::normalize(path));
+        }
+    };
+    for name in PATHS {
+        match arguments.get_mut(name) {
+            Some(Value::Array(paths)) => paths.iter_mut().for_each(resolve),
+            path => path.into_iter().for_each(resolve),
+        }
+    }
+    arguments
+}

@@ -1,0 +1,75 @@
+//! The chain: everything that a run does besides calling the model and its tools.
+
+pub mod budget;
+pub mod clarification;
+mod command_only;
+mod dangling_tool_call;
+mod delivery;
+pub mod goal;
+mod guardrail;
+mod large_results;
+mod llm_error_handling;
+mod loop_detection;
+mod pause;
+mod read_before_write;
+mod sandbox;
+mod sandbox_audit;
+mod steering;
+mod subagent_limit;
+pub mod summarization;
+mod thread_data;
+pub mod title;
+pub mod todo_list;
+mod token_usage;
+mod tool_error_handling;
+mod turn_limit;
+mod uploads;
+pub mod view_image;
+
+use std::sync::Arc;
+
+use sika_core::{Middleware, Tool};
+
+use crate::assignment::Assignment;
+
+/// Hooks run from the top down, and an earlier wrapper encloses the later ones.
+pub fn chain(assignment: &Arc<Assignment>, tools: &[Arc<dyn Tool>]) -> Vec<Arc<dyn Middleware>> {
+    fn when(wanted: bool, middleware: impl Middleware + 'static) -> Option<Arc<dyn Middleware>> {
+        wanted.then(|| Arc::new(middleware) as _)
+    }
+    let (a, settings, options) = (|| assignment.clone(), assignment.settings(), &assignment.options);
+    let lead = assignment.lead.is_none();
+    let chain = [
+        // What can end a run comes first, so that nothing is spent on a step that will not be taken.
+        when(true, pause::Pause(assignment.signals.clone())),
+        when(true, turn_limit::TurnLimit(assignment.max_turns)),
+        when(true, budget::Budget(a())),
+        // Steering brings messages, which those below then see.
+        when(lead, steering::Steering(a())),
+        when(true, thread_data::ThreadData),
+        when(lead, uploads::Uploads(a())),
+        when(true, sandbox::Sandbox(a())),
+        when(true, dangling_tool_call::DanglingToolCall),
+        when(true, llm_error_handling::LlmErrorHandling(a())),
+        // Whatever comes below sees a call as a person has edited it.
+        when(settings.guardrails.enabled, guardrail::Guardrail(a())),
+        when(true, sandbox_audit::SandboxAudit(a())),
+        when(true, large_results::LargeResults(a())),
+        when(true, tool_error_handling::ToolErrorHandling),
+        when(settings.read_before_write.enabled, read_before_write::ReadBeforeWrite(a())),
+        when(true, summarization::Summarization::new(a(), tools)),
+        // After Summarization, to restore the list that it has folded away.
+        when(lead && options.plan, todo_list::TodoList),
+        when(lead, goal::GoalReview(a())),
+        // Inside LlmErrorHandling, so that a fallback's reply gets the fallback's price.
+        when(true, token_usage::TokenUsage(a())),
+        when(lead && settings.title.enabled, title::Title(a())),
+        when(true, view_image::ViewImage(a())),
+        when(lead && options.subagents, subagent_limit::SubagentLimit::new(assignment)),
+        when(settings.loop_detection.enabled, loop_detection::LoopDetection::new(&settings.loop_detection)),
+        when(lead && !options.unattended, clarification::Clarification),
+        when(lead && !assignment.command_only, delivery::Delivery(a())),
+        when(assignment.command_only, command_only::CommandOnly),
+    ];
+    chain.into_iter().flatten().chain(assignment.setup.middleware.iter().cloned()).collect()
+}

@@ -1,0 +1,103 @@
+//! Decides, without doing anything, what a compaction keeps and what it lets go.
+
+use std::sync::Arc;
+
+use sika_core::{Context, Message, ToolResult};
+
+use crate::middleware::{goal, thread_data, uploads};
+
+/// A result smaller than this costs little more than a pointer to its file.
+const BULKY_TOKENS: u64 = 120;
+/// Notes that hold for the whole thread. The latest on each of these topics stays.
+const STANDING: [&str; 3] = [thread_data::TOPIC, uploads::TOPIC, goal::TOPIC];
+/// Every note on these stays: a client's own instructions, and loaded skills.
+const LASTING: [&str; 2] = ["system", "skill"];
+
+pub struct Plan {
+    /// The messages before this place may be summarised. It is never between a call and its result.
+    pub cut: usize,
+    /// The places before the cut that stay word for word.
+    pub keeps: Vec<usize>,
+    /// The results to move to files.
+    pub bulky: Vec<Arc<ToolResult>>,
+    /// Whether a summary would replace more than the last summary.
+    pub folds_anything: bool,
+    /// The most tokens that all this can free.
+    pub freeable: u64,
+}
+
+impl Plan {
+    /// `room` is what the messages may take in all.
+    pub fn new(messages: &[Message], keep_messages: usize, keep_tokens: u64, room: u64) -> Self {
+        let sizes: Vec<u64> = messages.iter().map(Message::estimated_tokens).collect();
+        let is_turn_start = |place: usize| matches!(messages[place], Message::User(_) | Message::Reply(_));
+        let last_turn = (0..messages.len()).rfind(|place| is_turn_start(*place)).unwrap_or(0);
+
+        // The last turn stays unless, even without its results, it would leave no room to work in.
+        let size_from = |place: usize| sizes[place..].iter().sum::<u64>();
+        let is_unwieldy = matches!(messages.get(last_turn), Some(Message::Reply(_))) && sizes[last_turn] > room / 2;
+        let mut cut = if is_unwieldy { messages.len() } else { last_turn };
+        let mut kept = size_from(cut);
+        for place in (0..cut).rev() {
+            kept += sizes[place];
+            if kept > keep_tokens || messages.len() - place > keep_messages {
+                break;
+            }
+            if is_turn_start(place) {
+                cut = place;
+            }
+        }
+
+        let keeps = verbatim(messages, cut, room / 4);
+        let folded = (0..cut).filter(|place| !keeps.contains(place));
+        let folded: Vec<usize> = folded
+            .filter(|place| !matches!(&messages[*place], Message::Note(note) if note.topic == Context::SUMMARY))
+            .collect();
+        let offload_until = if size_from(cut) > room / 2 { messages.len() } else { cut };
+        let bulky: Vec<(usize, &Arc<ToolResult>)> = (0..offload_until)
+            .filter_map(|place| match &messages[place] {
+                Message::ToolResult(result) if sizes[place] > BULKY_TOKENS => Some((place, result)),
+                _ => None,
+            })
+            .collect();
+        let freed = folded.iter().copied().chain(bulky.iter().map(|(place, _)| *place).filter(|place| *place >= cut));
+        Self {
+            freeable: freed.map(|place| sizes[place]).sum(),
+            folds_anything: !folded.is_empty(),
+            bulky: bulky.into_iter().map(|(_, result)| result.clone()).collect(),
+            cut,
+            keeps,
+        }
+    }
+}
+
+/// The request being worked on, with whatever the user added to it as far as `budget` goes, and the
+/// notes that still hold.
+fn verbatim(messages: &[Message], cut: usize, mut budget: u64) -> Vec<usize> {
+    let (mut keeps, mut topics, mut users, mut is_settled) = (Vec::new(), Vec::new(), 0, false);
+    for (place, message) in messages.iter().enumerate().rev() {
+        let stays = match message {
+            Message::User(_) => {
+                users += 1;
+                let fits = budget >= message.estimated_tokens();
+                budget = budget.saturating_sub(message.estimated_tokens());
+                users == 1 || (fits && !is_settled)
+            }
+            Message::Reply(reply) => {
+                is_settled |= users > 0 && reply.calls.is_empty();
+                false
+            }
+            Message::Note(note) => {
+                let topic = note.topic.as_str();
+                let is_latest = STANDING.contains(&topic) && !topics.contains(&topic);
+                topics.extend(is_latest.then_some(topic));
+                is_latest || LASTING.contains(&topic)
+            }
+            Message::ToolResult(_) => false,
+        };
+        if stays && place < cut {
+            keeps.push(place);
+        }
+    }
+    keeps
+}

@@ -1,0 +1,20 @@
+//! Tells the agent what differs between threads: the date. In a note, it leaves the system prompt
+//! the same for all of them, and so cached.
+
+use jiff::ZonedDateTime;
+use sika_core::{Event, Middleware, Run, Stop, async_trait};
+
+pub const TOPIC: &str = "date";
+
+pub struct ThreadData;
+
+#[async_trait]
+impl Middleware for ThreadData {
+    async fn before_model(&self, run: &Run) -> Result<(), Stop> {
+        let today = ZonedDateTime::now().strftime("Today is %A, %Y-%m-%d (UTC%:z).").to_string();
+        if run.state(|state| state.context().note(TOPIC).is_none_or(|told| told.text != today)) {
+            run.append([Event::note(TOPIC, today)]).await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,200 @@
+//! Recording a run's model replies, and playing them back with real tools and no key.
+//!
+//! A recording is JSON Lines: a header, then one reply a line. Each reply is on a track (the lead,
+//! a sub-agent, a kind of chore), because those interleave differently from one run to the next.
+
+use std::collections::{HashMap, VecDeque};
+use std::fs::File;
+use std::io::{BufRead, BufReader, Write};
+use std::path::Path;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use sika_core::{Draft, Ending, Finish, Model, ModelError, ModelErrorKind, ModelProfile, ModelRequest};
+use sika_core::{Usage, async_trait};
+
+use crate::RunOptions;
+
+const FORMAT: u32 = 1;
+pub(crate) const LEAD: &str = "lead";
+
+/// The first line of a recording.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Recording {
+    sika_recording: u32,
+    pub task: String,
+    #[serde(default)]
+    pub options: RunOptions,
+    /// Says where the replies came from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Take {
+    track: String,
+    /// Of the model, since both decide what the harness does next.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    context_window: Option<u64>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    vision: bool,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    reasoning: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    text: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    calls: Vec<Call>,
+    finish: Finish,
+    usage: Usage,
+    /// The request was refused as too long, with this message.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    overflow: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Call {
+    name: String,
+    /// An object, or the text of arguments that were not one.
+    arguments: Value,
+}
+
+#[derive(Clone)]
+pub struct Tape(Deck);
+
+#[derive(Clone)]
+enum Deck {
+    Recording(Arc<Mutex<File>>),
+    Playing(Player),
+}
+
+impl Tape {
+    pub fn record(path: &Path, task: &str, options: &RunOptions) -> Result<Self, String> {
+        let options = RunOptions { model: None, ..options.clone() };
+        let header = Recording { sika_recording: FORMAT, task: task.into(), options, note: None };
+        let start = || File::create(path).and_then(|mut file| write_line(&mut file, &header).map(|()| file));
+        let file = start().map_err(|error| format!("cannot write {}: {error}", path.display()))?;
+        Ok(Self(Deck::Recording(Arc::new(Mutex::new(file)))))
+    }
+
+    pub fn play(path: &Path) -> Result<(Self, Recording), String> {
+        let problem = |problem: String| format!("cannot replay {}: {problem}", path.display());
+        let file = BufReader::new(File::open(path).map_err(|error| problem(error.to_string()))?);
+        let (mut header, mut tracks) = (None::<Recording>, HashMap::<String, VecDeque<Take>>::new());
+        for (number, line) in (1..).zip(file.lines()) {
+            let bad =
+                |error: &dyn std::fmt::Display| problem(format!("line {number} is not part of a recording ({error})"));
+            match (line.map_err(|error| bad(&error))?.trim_start_matches('\u{feff}').trim(), &header) {
+                ("", _) => {}
+                (line, None) => header = Some(serde_json::from_str(line).map_err(|error| bad(&error))?),
+                (line, Some(_)) => {
+                    let take: Take = serde_json::from_str(line).map_err(|error| bad(&error))?;
+                    tracks
+                        .entry(if take.track.is_empty() { LEAD.into() } else { take.track.clone() })
+                        .or_default()
+                        .push_back(take);
+                }
+            }
+        }
+        let header = header.ok_or_else(|| problem("it is empty".into()))?;
+        if header.sika_recording > FORMAT {
+            return Err(problem("a newer Sika recorded it".into()));
+        }
+        let first = tracks.get(LEAD).and_then(VecDeque::front);
+        let (context_window, vision) = first.map_or((None, false), |take| (take.context_window, take.vision));
+        let profile = ModelProfile { name: "replay".into(), context_window, vision, ..ModelProfile::default() };
+        Ok((Self(Deck::Playing(Player { profile, track: LEAD.into(), tracks: Arc::new(Mutex::new(tracks)) })), header))
+    }
+
+    pub(crate) fn is_playing(&self) -> bool {
+        matches!(self.0, Deck::Playing(_))
+    }
+
+    /// The model that takes the place of all others while a recording plays.
+    pub(super) fn stand_in(&self) -> Option<Arc<dyn Model>> {
+        match &self.0 {
+            Deck::Recording(_) => None,
+            Deck::Playing(player) => Some(Arc::new(player.clone())),
+        }
+    }
+
+    pub(super) fn tap(&self, model: Arc<dyn Model>, track: &str) -> Arc<dyn Model> {
+        match &self.0 {
+            Deck::Recording(file) => Arc::new(Recorder { model, track: track.into(), file: file.clone() }),
+            Deck::Playing(player) => Arc::new(Player { track: track.into(), ..player.clone() }),
+        }
+    }
+}
+
+fn write_line(file: &mut File, value: &impl Serialize) -> std::io::Result<()> {
+    file.write_all((serde_json::to_string(value)? + "\n").as_bytes())
+}
+
+struct Recorder {
+    model: Arc<dyn Model>,
+    track: String,
+    file: Arc<Mutex<File>>,
+}
+
+#[async_trait]
+impl Model for Recorder {
+    fn profile(&self) -> &ModelProfile {
+        self.model.profile()
+    }
+
+    async fn stream(&self, request: &ModelRequest, draft: &Draft<'_>) -> Result<Ending, ModelError> {
+        let ending = self.model.stream(request, draft).await;
+        let ModelProfile { context_window, vision, .. } = *self.profile();
+        let mut take = Take { track: self.track.clone(), context_window, vision, ..Take::default() };
+        match &ending {
+            Ok(ending) => draft.read(|reply| {
+                (take.reasoning, take.text) = (reply.reasoning.clone(), reply.text.clone());
+                (take.finish, take.usage) = (ending.finish, ending.usage);
+                take.calls.extend(reply.calls.iter().map(|call| Call {
+                    name: call.name.clone(),
+                    arguments: call.parse_arguments().map_or_else(|_| call.arguments.clone().into(), Value::Object),
+                }));
+            }),
+            Err(error) if error.kind == ModelErrorKind::Overflow => take.overflow = Some(error.message.clone()),
+            Err(_) => return ending,
+        }
+        write_line(&mut self.file.lock(), &take).map_err(|error| {
+            ModelError::new(ModelErrorKind::Request, format!("The recording cannot be written: {error}."))
+        })?;
+        ending
+    }
+}
+
+#[derive(Clone)]
+struct Player {
+    profile: ModelProfile,
+    track: String,
+    tracks: Arc<Mutex<HashMap<String, VecDeque<Take>>>>,
+}
+
+#[async_trait]
+impl Model for Player {
+    fn profile(&self) -> &ModelProfile {
+        &self.profile
+    }
+
+    async fn stream(&self, _request: &ModelRequest, draft: &Draft<'_>) -> Result<Ending, ModelError> {
+        let take = self.tracks.lock().get_mut(&self.track).and_then(VecDeque::pop_front).ok_or_else(|| {
+            let message =
+                format!("The recording has no more replies for `{}`: this run has gone another way.", self.track);
+            ModelError::new(ModelErrorKind::Request, message)
+        })?;
+        if let Some(message) = take.overflow {
+            return Err(ModelError::new(ModelErrorKind::Overflow, message));
+        }
+        draft.push_reasoning(&take.reasoning);
+        draft.push_text(&take.text);
+        for Call { name, arguments } in &take.calls {
+            let arguments = arguments.as_str().map_or_else(|| arguments.to_string(), str::to_owned);
+            draft.push_arguments(draft.open_call(None, name), &arguments);
+        }
+        Ok(Ending { finish: take.finish, usage: take.usage, replay: None })
+    }
+}

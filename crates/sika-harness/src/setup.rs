@@ -1,0 +1,174 @@
+//! What all runs of one harness share.
+
+use std::sync::Arc;
+
+use sika_core::{Middleware, Model, Run, ThreadId, Tool};
+use sika_sandbox::{Sandboxes, ThreadFiles};
+use sika_store::{AuditRecord, Store, StoreError};
+use tokio::sync::Notify;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use crate::config::{Config, Settings};
+use crate::folds::Folds;
+use crate::follow::Feeds;
+use crate::guard::Policy;
+use crate::models::Roster;
+use crate::{HarnessError, Tape};
+
+pub struct Setup {
+    pub config: Config,
+    pub store: Store,
+    pub sandboxes: Arc<Sandboxes>,
+    pub models: Roster,
+    pub tools: Vec<Offer>,
+    /// The embedding program's, which come last in the chain.
+    pub middleware: Vec<Arc<dyn Middleware>>,
+    pub policy: Policy,
+    pub feeds: Feeds,
+    pub folds: Folds,
+    /// Tells the dispatcher that the queue has changed.
+    pub wake: Notify,
+    shutdown: CancellationToken,
+    tasks: TaskTracker,
+}
+
+pub struct Offer {
+    pub tool: Arc<dyn Tool>,
+    /// A custom agent picks tools by group. One without a group is always offered.
+    pub group: Option<String>,
+}
+
+/// What an embedding program adds.
+#[derive(Default)]
+pub struct Extras {
+    pub models: Vec<Arc<dyn Model>>,
+    pub tools: Vec<Arc<dyn Tool>>,
+    pub middleware: Vec<Arc<dyn Middleware>>,
+    pub tape: Option<Tape>,
+}
+
+impl Setup {
+    pub fn new(config: Config, extras: Extras) -> Result<Self, HarnessError> {
+        let store = Store::open(&config.data_dir)?;
+        let hidden = config.file.iter().chain(config.env.files()).chain([&config.data_dir]).cloned().collect();
+        let sandboxes =
+            Arc::new(Sandboxes::new(config.settings.sandbox.clone(), config.data_dir.join("threads"), hidden)?);
+        let models = Roster::new(&config, extras.models, extras.tape);
+        crate::middleware::budget::check(&config.settings, &models).map_err(HarnessError::Invalid)?;
+        Ok(Self {
+            tools: offers(&config.settings, &sandboxes, extras.tools).map_err(HarnessError::Invalid)?,
+            policy: Policy::new(&config.settings.guardrails).map_err(HarnessError::Invalid)?,
+            middleware: extras.middleware,
+            feeds: Feeds::default(),
+            folds: Folds::default(),
+            wake: Notify::new(),
+            shutdown: CancellationToken::new(),
+            tasks: TaskTracker::new(),
+            config,
+            store,
+            sandboxes,
+            models,
+        })
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.config.settings
+    }
+
+    pub fn files(&self, workspace: &ThreadId) -> ThreadFiles {
+        self.sandboxes.files(workspace.as_str())
+    }
+
+    /// Does blocking work on the run's files, off the async threads.
+    pub async fn with_files<T: Send + 'static>(
+        &self,
+        run: &Run,
+        work: impl FnOnce(ThreadFiles) -> T + Send + 'static,
+    ) -> T {
+        let files = self.files(&run.workspace);
+        match tokio::task::spawn_blocking(move || work(files)).await.map_err(|error| error.try_into_panic()) {
+            Ok(done) => done,
+            Err(Ok(panic)) => std::panic::resume_unwind(panic),
+            // The runtime is shutting down, and this task with it.
+            Err(Err(_)) => std::future::pending().await,
+        }
+    }
+
+    /// Runs `work` until it ends or the harness shuts down, which leaves it to be resumed.
+    pub fn spawn<T: Send + 'static>(
+        &self,
+        work: impl Future<Output = T> + Send + 'static,
+    ) -> tokio::task::JoinHandle<Option<T>> {
+        let (shutdown, work) = (self.shutdown.clone(), Box::pin(work));
+        self.tasks.spawn(async move {
+            tokio::select! {
+                biased;
+                () = shutdown.cancelled() => None,
+                done = work => Some(done),
+            }
+        })
+    }
+
+    pub fn stop(&self) {
+        self.shutdown.cancel();
+        self.tasks.close();
+    }
+
+    pub async fn stopped(&self) {
+        self.tasks.wait().await;
+    }
+
+    pub async fn audit(
+        &self,
+        run: &Run,
+        call: &sika_core::ToolCall,
+        action: &str,
+        reason: &str,
+    ) -> Result<(), sika_core::Stop> {
+        const MAX_ARGUMENT_CHARS: usize = 20_000;
+        let record = AuditRecord {
+            at: jiff::Timestamp::now(),
+            thread: run.workspace.clone(),
+            run: run.id.clone(),
+            call_id: call.id.clone(),
+            tool: call.name.clone(),
+            arguments: crate::clip::ends(&call.arguments, MAX_ARGUMENT_CHARS / 2, MAX_ARGUMENT_CHARS / 2),
+            action: action.into(),
+            reason: reason.into(),
+        };
+        self.store.audit(record).await.map_err(stalled)
+    }
+}
+
+/// A failure of the store suspends a run; it does not end it.
+pub fn stalled(error: StoreError) -> sika_core::Stop {
+    sika_core::JournalError(error.to_string()).into()
+}
+
+/// The configured file and shell tools, `present_files`, then the program's own.
+fn offers(settings: &Settings, sandboxes: &Arc<Sandboxes>, own: Vec<Arc<dyn Tool>>) -> Result<Vec<Offer>, String> {
+    let built_in = sika_tools::file_and_shell_tools(sandboxes.clone());
+    let names: Vec<&str> = built_in.iter().map(|tool| tool.spec().name.as_str()).collect();
+    if let Some(entry) = settings.tools.iter().flatten().find(|entry| !names.contains(&entry.name.as_str())) {
+        return Err(format!("`tools` names `{}`; the tools are {}", entry.name, names.join(", ")));
+    }
+    let mut offers = Vec::new();
+    for tool in built_in {
+        let name = tool.spec().name.as_str();
+        let usual_group = match name {
+            "present_files" => None,
+            "bash" => Some("bash"),
+            "write_file" | "str_replace" => Some("file:write"),
+            _ => Some("file:read"),
+        };
+        let entry = settings.tools.iter().flatten().find(|entry| entry.name == name);
+        let is_replaced = own.iter().any(|own| own.spec().name == name);
+        if !is_replaced && (entry.is_some() || settings.tools.is_none() || usual_group.is_none()) {
+            let group = entry.and_then(|entry| entry.group.as_deref()).or(usual_group).map(str::to_owned);
+            offers.push(Offer { tool, group });
+        }
+    }
+    offers.extend(own.into_iter().map(|tool| Offer { tool, group: None }));
+    Ok(offers)
+}

@@ -1,0 +1,155 @@
+//! A request for a run, as callers of the harness put it.
+
+use std::str::FromStr;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use sika_core::{Effort, Event, Part, ThreadId, UserMessage};
+use sika_store::WhenBusy;
+
+use crate::middleware::{goal, summarization};
+use crate::{HarnessError, images};
+
+#[derive(Debug)]
+pub struct Task {
+    pub thread: ThreadId,
+    /// Whether a thread that does not exist is created, or refused.
+    pub create_thread: bool,
+    /// What the run adds to the thread. With nothing, it goes on with whatever was left unfinished.
+    pub input: Vec<Event>,
+    /// The answer to what the thread is paused on: one for all its questions, or a map by their ids.
+    pub answer: Option<Value>,
+    /// `None` means the defaults, or those of the thread's last run when there is no input.
+    pub options: Option<RunOptions>,
+    pub when_busy: WhenBusy,
+    /// Kept with the run for the caller to read back.
+    pub request: Value,
+    pub(crate) blobs: Vec<Bytes>,
+}
+
+impl Task {
+    /// A message in a new thread.
+    pub fn new(text: impl Into<String>) -> Self {
+        Self::on(ThreadId::random()).saying(text)
+    }
+
+    pub fn on(thread: ThreadId) -> Self {
+        let (input, blobs) = (Vec::new(), Vec::new());
+        Self {
+            thread,
+            create_thread: true,
+            input,
+            answer: None,
+            options: None,
+            when_busy: WhenBusy::Reject,
+            request: Value::Null,
+            blobs,
+        }
+    }
+
+    pub fn saying(mut self, text: impl Into<String>) -> Self {
+        self.input.push(Event::user(text));
+        self
+    }
+
+    pub fn with_options(self, options: RunOptions) -> Self {
+        Self { options: Some(options), ..self }
+    }
+
+    /// Checks an image and returns the part that shows it in one of this task's messages.
+    pub async fn image(&mut self, content: Bytes) -> Result<Part, HarnessError> {
+        let (image, content) = images::prepare(content).await.map_err(HarnessError::Invalid)?;
+        self.blobs.push(content);
+        Ok(Part::Image(image))
+    }
+
+    /// Turns a last message of `/compact` or `/goal ...` into what it asks for. Returns whether
+    /// that leaves nothing for the agent to answer.
+    pub(crate) fn apply_command(&mut self) -> Result<bool, HarnessError> {
+        let Some(Event::User(message)) = self.input.last().cloned() else { return Ok(false) };
+        let Some(Part::Text(text)) = message.parts.first() else { return Ok(false) };
+        let (command, argument) = text.trim().split_once(char::is_whitespace).unwrap_or((text.trim(), ""));
+        let events = match (command, argument.trim()) {
+            ("/compact", "") => vec![summarization::request()],
+            ("/goal", "") => {
+                return Err(HarnessError::Invalid("write `/goal` and the condition to meet, or `/goal clear`".into()));
+            }
+            ("/goal", "clear" | "reset" | "off") => vec![goal::clear()],
+            ("/goal", objective) => {
+                let parts = std::iter::once(Part::Text(objective.into())).chain(message.parts[1..].iter().cloned());
+                let request = UserMessage { parts: parts.collect(), ..(*message).clone() };
+                vec![goal::Goal::new(objective)?.set(), Event::User(Arc::new(request))]
+            }
+            _ => return Ok(false),
+        };
+        let nothing_to_answer = self.input.len() == 1 && events.len() == 1;
+        self.input.pop();
+        self.input.extend(events);
+        Ok(nothing_to_answer)
+    }
+}
+
+/// How a run is carried out. What is `None` comes from the custom agent, then from the config.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RunOptions {
+    pub model: Option<String>,
+    /// A custom agent's name.
+    pub agent: Option<String>,
+    pub thinking: Option<bool>,
+    pub effort: Option<Effort>,
+    /// Offers `write_todos`.
+    pub plan: bool,
+    /// Offers `task`.
+    pub subagents: bool,
+    /// Withholds `ask_clarification`, for runs that nobody attends.
+    pub unattended: bool,
+    pub max_turns: Option<u32>,
+    pub max_concurrent_subagents: Option<usize>,
+    pub max_total_subagents: Option<u32>,
+    pub timeout_seconds: Option<u64>,
+    /// Higher starts first when runs wait for a place.
+    pub priority: i32,
+}
+
+/// The usual sets of options, from quickest to most thorough.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    Flash,
+    Thinking,
+    Pro,
+    Ultra,
+}
+
+impl From<Mode> for RunOptions {
+    fn from(mode: Mode) -> Self {
+        let (effort, plan, subagents) = match mode {
+            Mode::Flash => (None, false, false),
+            Mode::Thinking => (Some(Effort::Low), false, false),
+            Mode::Pro => (Some(Effort::Medium), true, false),
+            Mode::Ultra => (Some(Effort::High), true, true),
+        };
+        Self { thinking: Some(effort.is_some()), effort, plan, subagents, ..Self::default() }
+    }
+}
+
+impl FromStr for Mode {
+    type Err = serde_json::Error;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        serde_json::from_value(name.to_lowercase().into())
+    }
+}
+
+/// What is stored with a run for whichever worker carries it out.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Orders {
+    #[serde(flatten)]
+    pub options: RunOptions,
+    /// The run only carries out a command; the agent takes no step.
+    pub command_only: bool,
+}

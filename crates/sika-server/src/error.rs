@@ -1,0 +1,96 @@
+//! Refusals, as `{"detail": ...}` with a fitting status. No host path leaves in one.
+
+use std::io::ErrorKind;
+
+use axum::Json;
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use serde_json::{Value, json};
+use sika_harness::HarnessError;
+use sika_sandbox::FileError;
+use sika_store::StoreError;
+
+pub type Result<T> = std::result::Result<T, ApiError>;
+
+#[derive(Debug)]
+pub struct ApiError {
+    status: StatusCode,
+    detail: Value,
+}
+
+impl ApiError {
+    pub fn new(status: StatusCode, detail: impl Into<Value>) -> Self {
+        Self { status, detail: detail.into() }
+    }
+
+    pub fn not_found(detail: impl Into<String>) -> Self {
+        Self::new(StatusCode::NOT_FOUND, detail.into())
+    }
+
+    pub fn bad_request(detail: impl Into<String>) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, detail.into())
+    }
+
+    /// Well-formed, but not something that this server can honour.
+    pub fn unprocessable(detail: impl Into<String>) -> Self {
+        Self::new(StatusCode::UNPROCESSABLE_ENTITY, detail.into())
+    }
+
+    pub fn conflict(detail: impl Into<String>) -> Self {
+        Self::new(StatusCode::CONFLICT, detail.into())
+    }
+
+    pub fn too_large(detail: impl Into<String>) -> Self {
+        Self::new(StatusCode::PAYLOAD_TOO_LARGE, detail.into())
+    }
+
+    pub fn internal(cause: impl std::fmt::Display) -> Self {
+        tracing::error!("a request failed: {cause}");
+        Self::new(StatusCode::INTERNAL_SERVER_ERROR, "the server failed; its log has the cause")
+    }
+}
+
+impl IntoResponse for ApiError {
+    fn into_response(self) -> Response {
+        (self.status, Json(json!({"detail": self.detail}))).into_response()
+    }
+}
+
+impl From<StoreError> for ApiError {
+    fn from(error: StoreError) -> Self {
+        let status = match error {
+            StoreError::NoThread(_) | StoreError::NoRun(_) => StatusCode::NOT_FOUND,
+            StoreError::Busy(_) | StoreError::ChildThread(_) | StoreError::Fenced(_) => StatusCode::CONFLICT,
+            StoreError::QueueFull { .. } => StatusCode::TOO_MANY_REQUESTS,
+            StoreError::DiskFull => StatusCode::INSUFFICIENT_STORAGE,
+            StoreError::Folder { .. } | StoreError::Database(_) => return Self::internal(error),
+        };
+        Self::new(status, error.to_string())
+    }
+}
+
+impl From<FileError> for ApiError {
+    fn from(error: FileError) -> Self {
+        let status = match &error {
+            FileError::Invalid { .. } => StatusCode::BAD_REQUEST,
+            FileError::Forbidden { .. } => StatusCode::FORBIDDEN,
+            FileError::NotFound { .. } => StatusCode::NOT_FOUND,
+            FileError::TooLarge { .. } => StatusCode::PAYLOAD_TOO_LARGE,
+            FileError::Io { source, .. } if source.kind() == ErrorKind::StorageFull => StatusCode::INSUFFICIENT_STORAGE,
+            FileError::Io { .. } => return Self::internal(error),
+        };
+        Self::new(status, error.to_string())
+    }
+}
+
+impl From<HarnessError> for ApiError {
+    fn from(error: HarnessError) -> Self {
+        match error {
+            HarnessError::NoModel => Self::new(StatusCode::SERVICE_UNAVAILABLE, error.to_string()),
+            HarnessError::Invalid(problem) => Self::bad_request(problem),
+            HarnessError::Store(error) => error.into(),
+            HarnessError::Files(error) => error.into(),
+            HarnessError::Sandbox(error) => Self::internal(error),
+        }
+    }
+}

@@ -1,0 +1,30 @@
+//! `sika doctor`.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use sika::{Finding, Harness};
+
+use super::{Places, load, printable};
+
+pub async fn run(places: &Places) -> Result<ExitCode> {
+    let finding = |subject: &str, result| Finding { subject: subject.into(), result };
+    let mut findings = Vec::new();
+    match load(places.sources()) {
+        Err(error) => findings.push(finding("config", Err(error.to_string()))),
+        Ok(config) => {
+            let source =
+                config.file.as_ref().map_or("no file; using the environment".into(), |file| file.display().to_string());
+            findings.push(finding("config", Ok(source)));
+            match Harness::builder(config).build().await {
+                Ok(harness) => findings.extend(harness.examine().await),
+                Err(error) => findings.push(finding("start", Err(error.to_string()))),
+            }
+        }
+    }
+    for Finding { subject, result } in &findings {
+        let (mark, text) = result.as_ref().map_or_else(|problem| ("FAIL", problem), |fact| ("ok", fact));
+        println!("{mark:5}{subject}: {}", printable(text).replace('\n', "\n     "));
+    }
+    Ok(if findings.iter().all(|finding| finding.result.is_ok()) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}

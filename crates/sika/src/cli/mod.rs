@@ -1,0 +1,84 @@
+//! The command line: its arguments, and what all its commands need.
+
+mod audit;
+mod doctor;
+mod run;
+mod serve;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Result, anyhow};
+use clap::{Args, Parser, Subcommand};
+use sika::Config;
+use sika::config::Sources;
+use tracing::Level;
+
+/// Give an agent a task in plain words; it works in a sandbox and hands back files.
+#[derive(Parser)]
+#[command(version, args_conflicts_with_subcommands = true)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    serve: serve::Serve,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Serve the HTTP API (what bare `sika` does)
+    Serve(serve::Serve),
+    /// Carry out one task, print the answer and copy out its files
+    Run(Box<run::RunTask>),
+    /// Check the config, each model, the sandbox and the data folder
+    Doctor(Places),
+    /// Print the log of commands and guardrail decisions, as JSON lines
+    Audit(audit::Audit),
+}
+
+impl Cli {
+    pub async fn run(self) -> Result<ExitCode> {
+        match self.command.unwrap_or(Command::Serve(self.serve)) {
+            Command::Serve(serve) => serve.run().await,
+            Command::Run(task) => task.run().await,
+            Command::Doctor(places) => doctor::run(&places).await,
+            Command::Audit(audit) => audit.run().await,
+        }
+    }
+}
+
+#[derive(Args)]
+struct Places {
+    /// The config file [default: ./config.yaml, else the one in the data folder, else none]
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Where threads and their files are kept [default: ~/.sika]
+    #[arg(long, value_name = "DIR")]
+    data_dir: Option<PathBuf>,
+}
+
+impl Places {
+    fn sources(&self) -> Sources {
+        Sources { file: self.config.clone(), data_dir: self.data_dir.clone(), without_models: false }
+    }
+}
+
+/// Reads the config, shows its warnings, and starts logging at its level.
+fn load(sources: Sources) -> Result<Config> {
+    let config = Config::discover(sources)?;
+    let level = match config.settings.log_level.to_lowercase().as_str() {
+        "debug" => Level::DEBUG,
+        "info" => Level::INFO,
+        "warning" | "warn" => Level::WARN,
+        "error" | "critical" => Level::ERROR,
+        other => return Err(anyhow!("`log_level` is `{other}`; use debug, info, warning or error")),
+    };
+    tracing_subscriber::fmt().with_writer(std::io::stderr).with_max_level(level).with_target(false).init();
+    config.warnings.iter().for_each(|warning| eprintln!("warning: {}", printable(warning)));
+    Ok(config)
+}
+
+/// Text from a model or a file, without the control characters that would command a terminal.
+pub fn printable(text: &str) -> String {
+    text.chars().filter(|c| !c.is_control() || matches!(c, '\n' | '\t')).collect()
+}

@@ -1,0 +1,154 @@
+//! What a person sees of a run while it goes on, and when it is over.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use serde_json::Value;
+use sika::{CAPTION, Event, Outcome, Progress, Question, ThreadId, TodoStatus, ToolCall, Update, Usage};
+
+use super::questions;
+use crate::cli::printable;
+
+const LINE_CHARS: usize = 100;
+
+#[derive(Default)]
+pub struct Display {
+    /// The text of the lead's latest reply, if that called no tool.
+    pub answer: String,
+    pub presented: Vec<String>,
+    /// Stdout is the terminal, so text goes there as it comes, and is not repeated at the end.
+    streams_to_stdout: bool,
+    mid_line: bool,
+    /// The reply whose silent work has been announced.
+    announced: String,
+}
+
+impl Display {
+    pub fn new(streams_to_stdout: bool) -> Self {
+        Self { streams_to_stdout, ..Self::default() }
+    }
+
+    pub fn unshown_answer(&self) -> &str {
+        if self.streams_to_stdout { "" } else { &self.answer }
+    }
+
+    pub fn show(&mut self, Progress { child, update }: &Progress) {
+        let indent = child.as_ref().map(|child| format!("  [{}] ", one_line(&child.caption))).unwrap_or_default();
+        match update {
+            Update::Delta(delta) if child.is_none() => {
+                if !delta.reasoning.is_empty()
+                    && std::mem::replace(&mut self.announced, delta.reply_id.clone()) != delta.reply_id
+                {
+                    self.line("… thinking");
+                }
+                self.stream(&printable(&delta.text));
+            }
+            Update::Entry(entry) => {
+                if child.is_none() {
+                    self.note_result(&entry.event);
+                }
+                describe(&entry.event).iter().for_each(|line| self.line(&format!("{indent}{line}")));
+            }
+            Update::End(_) => self.end_line(),
+            Update::Delta(_) | Update::Discard { .. } => {}
+        }
+    }
+
+    fn note_result(&mut self, event: &Event) {
+        match event {
+            Event::Reply(reply) => {
+                self.end_line();
+                self.answer = if reply.calls.is_empty() { reply.text.clone() } else { String::new() };
+            }
+            Event::Presented { paths } => self.presented.extend(paths.iter().cloned()),
+            _ => {}
+        }
+    }
+
+    fn stream(&mut self, text: &str) {
+        if text.is_empty() {
+            return;
+        }
+        self.mid_line = !text.ends_with('\n');
+        let out: &mut dyn Write = if self.streams_to_stdout { &mut std::io::stdout() } else { &mut std::io::stderr() };
+        let _ = out.write_all(text.as_bytes()).and_then(|()| out.flush());
+    }
+
+    fn end_line(&mut self) {
+        if self.mid_line {
+            self.stream("\n");
+        }
+    }
+
+    fn line(&mut self, line: &str) {
+        self.end_line();
+        say(line);
+    }
+}
+
+/// A run must not die of a closed stderr, as it would with `eprintln!`.
+fn say(line: &str) {
+    let _ = writeln!(std::io::stderr(), "{}", printable(line));
+}
+
+fn describe(event: &Event) -> Vec<String> {
+    match event {
+        Event::Reply(reply) => reply.calls.iter().map(|call| format!("→ {} {}", call.name, caption(call))).collect(),
+        Event::ToolResult(result) if result.failed => {
+            vec![format!("✗ {}: {}", result.name, one_line(result.text.lines().next_back().unwrap_or("")))]
+        }
+        Event::Retry(retry) => {
+            let seconds = retry.wait_ms as f64 / 1000.0;
+            vec![format!(
+                "! {} (attempt {} of {}; again in {seconds:.1} s)",
+                retry.message, retry.attempt, retry.max_attempts
+            )]
+        }
+        Event::Notice(message) => vec![format!("! {message}")],
+        Event::Summarized(_) => vec!["… summarised the earlier conversation".into()],
+        Event::Todos(todos) => {
+            let mark = |status| match status {
+                TodoStatus::Pending => ' ',
+                TodoStatus::InProgress => '>',
+                TodoStatus::Completed => 'x',
+            };
+            todos.iter().map(|todo| format!("  [{}] {}", mark(todo.status), one_line(&todo.content))).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+/// The model's caption, else the argument that says most.
+fn caption(call: &ToolCall) -> String {
+    let arguments = call.parse_arguments().unwrap_or_default();
+    let telling = [CAPTION, "command", "pattern", "path", "image_path", "prompt"];
+    telling.iter().find_map(|name| arguments.get(*name).and_then(Value::as_str)).map(one_line).unwrap_or_default()
+}
+
+fn one_line(text: &str) -> String {
+    let line = text.trim().lines().next().unwrap_or("");
+    let short: String = line.chars().take(LINE_CHARS).collect();
+    if short.len() < text.trim().len() { short + "…" } else { short }
+}
+
+pub fn conclude(outcome: &Outcome, thread: &ThreadId, questions: &[Question], files: &[PathBuf], usage: Usage) {
+    files.iter().for_each(|file| say(&format!("saved {}", file.display())));
+    let again = format!("sika run --thread {thread}");
+    match outcome {
+        Outcome::Completed => {}
+        Outcome::Failed { message, .. } => say(&format!("error: {message}\nNothing is lost. To go on: {again}")),
+        Outcome::Capped { .. } | Outcome::TimedOut => {
+            say(&format!("stopped: {}", outcome.message().unwrap_or_default()))
+        }
+        Outcome::Cancelled => say("Cancelled."),
+        Outcome::Paused => {
+            questions.iter().for_each(|question| say(&questions::text(question)));
+            say(&format!("Paused. To go on: {again}{}", questions.first().map_or("", questions::how_to_answer)));
+        }
+    }
+    let cost = if usage.cost > 0.0 { format!(", cost {:.4}", usage.cost) } else { String::new() };
+    let (input, cached, output) = (usage.input, usage.cache_hit_rate() * 100.0, usage.output);
+    if usage.total() > 0 {
+        say(&format!("thread {thread}: {input} tokens in ({cached:.0}% cached), {output} out{cost}"));
+    }
+}

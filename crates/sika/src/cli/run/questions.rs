@@ -1,0 +1,55 @@
+//! Putting a paused run's questions to the person at the terminal.
+
+use std::io::IsTerminal;
+
+use serde_json::{Map, Value, json};
+use sika::Question;
+
+use crate::cli::printable;
+
+fn is_approval(question: &Question) -> bool {
+    question.value["type"] == "approval"
+}
+
+pub fn text(question: &Question) -> String {
+    let field = |name: &str| question.value[name].as_str().unwrap_or_default();
+    if is_approval(question) {
+        format!("{} needs approval ({}): {:#}", field("tool"), field("reason"), question.value["arguments"])
+    } else {
+        field("text").into()
+    }
+}
+
+pub fn how_to_answer(question: &Question) -> &'static str {
+    if is_approval(question) { " --answer approve (or reject)" } else { " \"your answer\"" }
+}
+
+/// The answers by question id, or `None` if nobody is there to give them.
+pub async fn ask(questions: &[Question]) -> Option<Value> {
+    if questions.is_empty() || !std::io::stdin().is_terminal() || !std::io::stderr().is_terminal() {
+        return None;
+    }
+    let mut answers = Map::new();
+    for question in questions {
+        let prompt = if is_approval(question) { "Allow it? (y, n, or why not) " } else { "> " };
+        eprint!("{}\n{prompt}", printable(&text(question)));
+        let line = tokio::task::spawn_blocking(|| {
+            std::io::stdin().lines().map_while(Result::ok).find(|line| !line.trim().is_empty())
+        });
+        answers.insert(question.id.clone(), read(question, line.await.ok()??.trim()));
+    }
+    Some(answers.into())
+}
+
+fn read(question: &Question, line: &str) -> Value {
+    if !is_approval(question) {
+        let option =
+            line.parse::<usize>().ok().and_then(|number| question.value["options"].get(number.checked_sub(1)?));
+        return option.cloned().unwrap_or_else(|| line.into());
+    }
+    match line.to_lowercase().as_str() {
+        "y" | "yes" | "approve" | "是" => json!("approve"),
+        "n" | "no" | "reject" | "否" => json!("reject"),
+        _ => json!({"type": "reject", "message": line}),
+    }
+}

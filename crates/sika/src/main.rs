@@ -1,0 +1,21 @@
+//! The `sika` command.
+
+mod cli;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+fn main() -> ExitCode {
+    let command = cli::Cli::parse();
+    let done = tokio::runtime::Runtime::new().map_err(anyhow::Error::from).and_then(|runtime| {
+        let done = runtime.block_on(command.run());
+        // All that matters is in the journal, so nothing is waited for.
+        runtime.shutdown_background();
+        done
+    });
+    done.unwrap_or_else(|error| {
+        eprintln!("error: {}", cli::printable(&format!("{error:#}")));
+        ExitCode::FAILURE
+    })
+}

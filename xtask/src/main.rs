@@ -33,16 +33,16 @@ impl Selection {
     async fn binary(&self, profile: &str) -> Result<PathBuf> {
         match &self.binary {
             Some(path) => path.canonicalize().with_context(|| format!("no binary at {}", path.display())),
-            None => programs::build_sika(profile).await,
+            None => programs::build("sika", profile).await,
         }
     }
 }
 
 #[tokio::main]
 async fn main() -> Result<ExitCode> {
-    let failed = match Task::parse() {
+    let passed = match Task::parse() {
         Task::E2e(selection) => e2e::run(&selection).await?,
         Task::Bench(selection) => bench::run(&selection).await?,
     };
-    Ok(if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

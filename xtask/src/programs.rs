@@ -31,10 +31,10 @@ pub async fn stdout_of(command: &mut Command) -> Result<String> {
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
-/// Builds the product with this Cargo profile and returns the binary's path.
-pub async fn build_sika(profile: &str) -> Result<PathBuf> {
+/// Builds a package with this Cargo profile and returns the path of its binary.
+pub async fn build(package: &str, profile: &str) -> Result<PathBuf> {
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["build", "--package", "sika", "--message-format", "json-render-diagnostics", "--profile", profile]);
+    cargo.args(["build", "--package", package, "--message-format", "json-render-diagnostics", "--profile", profile]);
     // `cargo run` describes xtask in these, and build scripts that watch them would run again.
     for (name, _) in std::env::vars_os() {
         if ["CARGO_PKG_", "CARGO_MANIFEST_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {

@@ -13,11 +13,11 @@ use super::{Figure, meter};
 
 const SAMPLES: usize = 9;
 
-pub async fn long_thread_100(binary: &Path) -> Result<Vec<Figure>> {
+pub async fn hundred_turns(binary: &Path) -> Result<Vec<Figure>> {
     long_thread(binary, 100).await
 }
 
-pub async fn long_thread_1000(binary: &Path) -> Result<Vec<Figure>> {
+pub async fn thousand_turns(binary: &Path) -> Result<Vec<Figure>> {
     long_thread(binary, 1000).await
 }
 

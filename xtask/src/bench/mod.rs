@@ -15,10 +15,11 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
+use tokio::process::Command;
 
 use self::figure::Figure;
-use crate::Selection;
 use crate::scenario::{Scenario, scenarios, select};
+use crate::{Selection, programs};
 
 const SCENARIOS: &[Scenario<Path, Vec<Figure>>] = scenarios![
     startup::serve,
@@ -29,17 +30,25 @@ const SCENARIOS: &[Scenario<Path, Vec<Figure>>] = scenarios![
     tools::bash_steps,
     tools::cold_sandbox,
     tools::big_write,
-    load::long_thread_100,
-    load::long_thread_1000,
+    load::hundred_turns,
+    load::thousand_turns,
     load::crowd,
 ];
 
+const OPTIMISED: &str = "cargo run --release -p xtask -- bench --binary PATH";
+
 const TIME_LIMIT: Duration = Duration::from_secs(900);
 
-/// Prints a Markdown table, and returns how many scenarios failed.
-pub async fn run(selection: &Selection) -> Result<usize> {
+/// Prints a Markdown table, and returns whether every scenario passed.
+pub async fn run(selection: &Selection) -> Result<bool> {
     let scenarios = select(SCENARIOS, &selection.names)?;
     let binary = selection.binary("release").await?;
+    if cfg!(debug_assertions) {
+        if selection.binary.is_none() {
+            return rerun_optimised(&binary, &selection.names).await;
+        }
+        eprintln!("The client and model are a debug build, which inflates times. To avoid that: {OPTIMISED}");
+    }
     let (mut table, mut failed) = (String::from("| Scenario | Measure | Result |\n|---|---|--:|\n"), 0);
     for scenario in scenarios {
         let figures = scenario.attempt(&binary, TIME_LIMIT).await;
@@ -49,5 +58,11 @@ pub async fn run(selection: &Selection) -> Result<usize> {
         }
     }
     print!("\n{table}");
-    Ok(failed)
+    Ok(failed == 0)
+}
+
+/// The client and the scripted model are on the path being timed, so they need a release build too.
+async fn rerun_optimised(binary: &Path, names: &[String]) -> Result<bool> {
+    let mut xtask = Command::new(programs::build("xtask", "release").await?);
+    Ok(xtask.args(["bench", "--binary"]).arg(binary).args(names).status().await?.success())
 }

@@ -45,8 +45,8 @@ impl Parts {
     }
 }
 
-/// Returns how many scenarios failed.
-pub async fn run(selection: &Selection) -> Result<usize> {
+/// Returns whether every scenario passed.
+pub async fn run(selection: &Selection) -> Result<bool> {
     let scenarios = select(SCENARIOS, &selection.names)?;
     let binary = selection.binary("dev").await?;
     let parts = Parts { binary, scripted: ScriptedModel::start().await, llama: OnceCell::new() };
@@ -55,5 +55,5 @@ pub async fn run(selection: &Selection) -> Result<usize> {
         failed += usize::from(scenario.attempt(&parts, TIME_LIMIT).await.is_none());
     }
     println!("{} passed, {failed} failed", scenarios.len() - failed);
-    Ok(failed)
+    Ok(failed == 0)
 }

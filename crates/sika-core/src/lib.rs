@@ -1,6 +1,7 @@
 //! What a thread is and how an agent advances it: messages, journal entries, their fold, the loop
 //! and the traits it calls. Nothing here does I/O.
 
+pub mod address;
 mod agent;
 mod context;
 mod draft;

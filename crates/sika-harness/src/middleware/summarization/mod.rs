@@ -63,14 +63,13 @@ impl Middleware for Summarization {
         let most_messages =
             settings.trigger.iter().filter(|size| size.unit == Unit::Messages).map(|size| size.value as usize).min();
         let threshold = self.threshold(run);
-        match most_messages {
-            _ if !settings.enabled => {}
-            Some(most) if messages >= most => {
-                drop(self.compact(run, threshold, Need::Summary { keep: most / 2 }).await?)
-            }
-            _ if tokens >= threshold => drop(self.compact(run, threshold, Need::Room).await?),
-            _ => {}
-        }
+        let need = match most_messages {
+            _ if !settings.enabled => return Ok(()),
+            Some(most) if messages >= most => Need::Summary { keep: most / 2 },
+            _ if tokens >= threshold => Need::Room,
+            _ => return Ok(()),
+        };
+        self.compact(run, threshold, need).await?;
         Ok(())
     }
 

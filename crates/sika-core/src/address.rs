@@ -29,7 +29,7 @@ fn is_public_v4(address: Ipv4Addr) -> bool {
 
 /// Only 2000::/3 is routed, less Teredo and the range for documentation.
 fn is_public_v6(address: Ipv6Addr) -> bool {
-    !matches!(address.segments(), [..0x2000 | 0x4000.., ..] | [0x2001, 0 | 0xdb8, ..])
+    matches!(address.segments(), [0x2000..0x4000, ..]) && !matches!(address.segments(), [0x2001, 0 | 0xdb8, ..])
 }
 
 /// The IPv4 address that a mapped, NAT64 or 6to4 address leads to.

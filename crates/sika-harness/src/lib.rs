@@ -18,6 +18,7 @@ mod setup;
 mod spill;
 mod subagents;
 mod task;
+mod toolbox;
 mod transcript;
 mod workers;
 

@@ -14,6 +14,7 @@ use crate::folds::Folds;
 use crate::follow::Feeds;
 use crate::guard::Policy;
 use crate::models::Roster;
+use crate::toolbox::{Offer, offers};
 use crate::{HarnessError, Tape};
 
 pub struct Setup {
@@ -31,12 +32,6 @@ pub struct Setup {
     pub wake: Notify,
     shutdown: CancellationToken,
     tasks: TaskTracker,
-}
-
-pub struct Offer {
-    pub tool: Arc<dyn Tool>,
-    /// A custom agent picks tools by group. One without a group is always offered.
-    pub group: Option<String>,
 }
 
 /// What an embedding program adds.
@@ -144,31 +139,4 @@ impl Setup {
 /// A failure of the store suspends a run; it does not end it.
 pub fn stalled(error: StoreError) -> sika_core::Stop {
     sika_core::JournalError(error.to_string()).into()
-}
-
-/// The configured file and shell tools, `present_files`, then the program's own.
-fn offers(settings: &Settings, sandboxes: &Arc<Sandboxes>, own: Vec<Arc<dyn Tool>>) -> Result<Vec<Offer>, String> {
-    let built_in = sika_tools::file_and_shell_tools(sandboxes.clone());
-    let names: Vec<&str> = built_in.iter().map(|tool| tool.spec().name.as_str()).collect();
-    if let Some(entry) = settings.tools.iter().flatten().find(|entry| !names.contains(&entry.name.as_str())) {
-        return Err(format!("`tools` names `{}`; the tools are {}", entry.name, names.join(", ")));
-    }
-    let mut offers = Vec::new();
-    for tool in built_in {
-        let name = tool.spec().name.as_str();
-        let usual_group = match name {
-            "present_files" => None,
-            "bash" => Some("bash"),
-            "write_file" | "str_replace" => Some("file:write"),
-            _ => Some("file:read"),
-        };
-        let entry = settings.tools.iter().flatten().find(|entry| entry.name == name);
-        let is_replaced = own.iter().any(|own| own.spec().name == name);
-        if !is_replaced && (entry.is_some() || settings.tools.is_none() || usual_group.is_none()) {
-            let group = entry.and_then(|entry| entry.group.as_deref()).or(usual_group).map(str::to_owned);
-            offers.push(Offer { tool, group });
-        }
-    }
-    offers.extend(own.into_iter().map(|tool| Offer { tool, group: None }));
-    Ok(offers)
 }

@@ -1,0 +1,1 @@
+//! The middleware chain, sub-agents and long runs.

@@ -1,0 +1,7 @@
+//! The built binary, driven as its users drive it.
+
+mod agent;
+mod api;
+mod spine;
+
+const SIKA: &str = env!("CARGO_BIN_EXE_sika");

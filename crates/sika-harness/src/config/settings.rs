@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
+use sika_browse::WebConfig;
 use sika_sandbox::SandboxConfig;
 
 use super::Guardrails;
@@ -44,6 +45,7 @@ section!(Settings {
     tools: Option<Vec<ToolEntry>> = None,
 
     sandbox: SandboxConfig = SandboxConfig::default(),
+    web: WebConfig = WebConfig::default(),
     uploads: Uploads = Uploads::default(),
     tool_output: ToolOutputLimits = ToolOutputLimits::default(),
     read_before_write: Switch = Switch::default(),

@@ -1,0 +1,49 @@
+//! Delimited text. Values are copied as they are written: no date or number is interpreted.
+
+use std::collections::BTreeMap;
+use std::io::Read;
+
+use csv::{Reader, ReaderBuilder, StringRecord};
+
+use super::table::Table;
+use crate::Error;
+
+/// In rising order of how rarely each is a mere part of a value.
+const DELIMITERS: [u8; 4] = *b"|,;\t";
+/// Put after the file. The parser gives it a row of its own unless a quote is still open.
+const END: &str = "\n\0";
+
+pub fn convert(text: &str) -> Result<String, Error> {
+    let (delimiter, rows, lines_before) = match text.as_bytes() {
+        // Excel's way to name the delimiter.
+        [b's', b'e', b'p', b'=', delimiter, b'\r' | b'\n', rest @ ..] => (*delimiter, rest, 1),
+        all => (delimiter(all), all, 0),
+    };
+    let mut reader = reader(rows.chain(END.as_bytes()), delimiter);
+    let (mut table, mut record, mut row) = (Table::default(), StringRecord::new(), 0);
+    while reader.read_record(&mut record).map_err(Error::damaged)? && record.as_slice() != &END[1..] {
+        if record.as_slice().ends_with(END) {
+            return Err(Error::UnclosedQuote(record.position().map_or(1, |at| at.line()) + lines_before));
+        }
+        record.iter().zip(0..).for_each(|(value, column)| table.set(row, column, value));
+        row += 1;
+    }
+    let mut markdown = String::new();
+    table.write(&mut markdown);
+    Ok(markdown)
+}
+
+fn reader<R: Read>(rows: R, delimiter: u8) -> Reader<R> {
+    ReaderBuilder::new().delimiter(delimiter).has_headers(false).flexible(true).from_reader(rows)
+}
+
+/// The one that splits the most of the first rows into the same number of values.
+fn delimiter(rows: &[u8]) -> u8 {
+    let even_rows = |&delimiter: &u8| {
+        let mut widths = BTreeMap::new();
+        let records = reader(rows.take(1 << 20), delimiter).into_byte_records().take(200).flatten();
+        records.filter(|record| record.len() > 1).for_each(|record| *widths.entry(record.len()).or_insert(0) += 1);
+        widths.into_values().max()
+    };
+    DELIMITERS.into_iter().max_by_key(even_rows).unwrap_or(b',')
+}

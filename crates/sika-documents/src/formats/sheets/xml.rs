@@ -1,0 +1,90 @@
+//! Streams the XML parts of a workbook, so that memory follows the cells and not their markup.
+
+use std::borrow::Cow;
+use std::io::{self, BufReader, Cursor};
+use std::str::FromStr;
+
+use quick_xml::escape::resolve_xml_entity;
+use quick_xml::events::{BytesStart, Event};
+use quick_xml::{Reader, XmlVersion};
+use zip::ZipArchive;
+
+pub struct Package<'a>(ZipArchive<Cursor<&'a [u8]>>);
+
+/// Names are without their namespace prefix.
+pub enum Item<'a> {
+    Open(&'a [u8], Tag<'a>),
+    Text(&'a str),
+    Close(&'a [u8]),
+}
+
+pub struct Tag<'a>(&'a BytesStart<'a>);
+
+impl<'a> Package<'a> {
+    pub fn open(bytes: &'a [u8]) -> io::Result<Self> {
+        Ok(Self(ZipArchive::new(Cursor::new(bytes))?))
+    }
+
+    /// Writers disagree on the case of names and on the direction of their slashes.
+    fn index(&self, path: &str) -> Option<usize> {
+        let same = |name: &&str| name.replace('\\', "/").eq_ignore_ascii_case(path);
+        self.0.index_for_name(path).or_else(|| self.0.index_for_name(self.0.file_names().find(same)?))
+    }
+
+    pub fn has(&self, path: &str) -> bool {
+        self.index(path).is_some()
+    }
+
+    pub fn read(&mut self, path: &str, mut see: impl FnMut(Item)) -> io::Result<()> {
+        let index = self.index(path).ok_or_else(|| io::Error::other(format!("{path} is missing")))?;
+        let mut reader = Reader::from_reader(BufReader::with_capacity(64 << 10, self.0.by_index(index)?));
+        let invalid = |error: &dyn std::error::Error| io::Error::other(format!("{path}: {error}"));
+        let (mut buffer, mut depth) = (Vec::new(), 0usize);
+        loop {
+            match reader.read_event_into(&mut buffer).map_err(|error| invalid(&error))? {
+                Event::Start(tag) => {
+                    depth += 1;
+                    see(Item::Open(tag.local_name().as_ref(), Tag(&tag)));
+                }
+                Event::Empty(tag) => {
+                    see(Item::Open(tag.local_name().as_ref(), Tag(&tag)));
+                    see(Item::Close(tag.local_name().as_ref()));
+                }
+                Event::End(tag) => {
+                    depth -= 1;
+                    see(Item::Close(tag.local_name().as_ref()));
+                }
+                Event::Text(text) => see(Item::Text(&text.decode().map_err(|error| invalid(&error))?)),
+                Event::CData(text) => see(Item::Text(&text.decode().map_err(|error| invalid(&error))?)),
+                Event::GeneralRef(name) => match name.resolve_char_ref().map_err(|error| invalid(&error))? {
+                    Some(character) => see(Item::Text(character.encode_utf8(&mut [0; 4]))),
+                    None => see(Item::Text(resolve_xml_entity(&String::from_utf8_lossy(&name)).unwrap_or_default())),
+                },
+                Event::Eof if depth > 0 => return Err(io::Error::other(format!("{path} ends early"))),
+                Event::Eof => return Ok(()),
+                _ => {}
+            }
+            buffer.clear();
+        }
+    }
+}
+
+impl<'a> Tag<'a> {
+    pub fn get(&self, name: &str) -> Option<Cow<'a, str>> {
+        let mut attributes = self.0.attributes();
+        let found = attributes.with_checks(false).flatten().find(|it| it.key.local_name().as_ref() == name.as_bytes());
+        found?.normalized_value(XmlVersion::Implicit1_0).ok()
+    }
+
+    pub fn text(&self, name: &str) -> String {
+        self.get(name).unwrap_or_default().into()
+    }
+
+    pub fn number<T: FromStr>(&self, name: &str) -> Option<T> {
+        self.get(name)?.parse().ok()
+    }
+
+    pub fn is(&self, name: &str) -> bool {
+        matches!(self.get(name).as_deref(), Some("1" | "true"))
+    }
+}

@@ -8,6 +8,9 @@ use serde_json::Value;
 
 use super::{ConfigError, read_text};
 
+/// For one `.env` file.
+const MAX_WARNINGS: usize = 10;
+
 #[derive(Clone, Default)]
 pub struct Env {
     values: HashMap<String, String>,
@@ -30,33 +33,49 @@ impl Env {
         self.values.get(name).filter(|value| !value.is_empty()).cloned()
     }
 
+    /// A variable that names a file or folder. No shell has expanded a `~` that comes from `.env`.
+    pub(super) fn path(&self, name: &str) -> Option<PathBuf> {
+        let path = PathBuf::from(self.get(name)?);
+        Some(match (path.strip_prefix("~"), self.get("HOME")) {
+            (Ok(beneath), Some(home)) => Path::new(&home).join(beneath),
+            _ => path,
+        })
+    }
+
     /// The `.env` files that were read.
     pub fn files(&self) -> &[PathBuf] {
         &self.files
     }
 
     /// Adds the file's variables, if it exists, beneath those already known.
-    pub(super) fn add_file(&mut self, file: &Path) -> Result<(), ConfigError> {
-        if !file.is_file() {
+    pub(super) fn add_file(&mut self, file: &Path, warnings: &mut Vec<String>) -> Result<(), ConfigError> {
+        if !file.is_file() || self.files.iter().any(|read| read.canonicalize().ok() == file.canonicalize().ok()) {
             return Ok(());
         }
         let failed = |problem| ConfigError { file: file.into(), problem };
-        let text = read_text(file).map_err(failed)?;
+        let text = read_text(file).map_err(failed)?.replace("\r\n", "\n");
         let earlier = self.values.clone();
-        let mut rest = text.as_str();
+        let (mut rest, mut number, mut strays) = (text.as_str(), 1, Vec::new());
         while !rest.is_empty() {
-            let number = text[..text.len() - rest.len()].matches('\n').count() + 1;
             let unclosed = || failed(format!("the quote on line {number} is never closed"));
-            if let Some((name, value)) = take_assignment(&mut rest).ok_or_else(unclosed)?
-                && earlier.get(name).is_none_or(String::is_empty)
-            {
-                let value = match value {
-                    Literal(value) => value,
-                    Template(value) => self.expand_braces(&value, |_| Ok(String::new())).map_err(failed)?,
-                };
-                self.values.insert(name.into(), value);
+            let start = rest;
+            let assignment = take_assignment(&mut rest).ok_or_else(unclosed)?;
+            let taken = &start[..start.len() - rest.len()];
+            match assignment {
+                Some((name, _)) if earlier.get(name).is_some_and(|value| !value.is_empty()) => {}
+                Some((name, Literal(value))) => drop(self.values.insert(name.into(), value)),
+                Some((name, Template(value))) => {
+                    let value = self.expand_braces(&value, |_| Ok(String::new())).map_err(failed)?;
+                    self.values.insert(name.into(), value);
+                }
+                None if taken.trim_start().starts_with(|first| first != '#') => strays.push(number),
+                None => {}
             }
+            number += taken.matches('\n').count();
         }
+        // The line itself could show a key.
+        let warning = |number| format!("{}: line {number} is not NAME=value, so it is ignored", file.display());
+        warnings.extend(strays.iter().take(MAX_WARNINGS).map(warning));
         self.files.push(file.into());
         Ok(())
     }
@@ -74,6 +93,9 @@ impl Env {
                     _ => (String::new(), text.as_str()),
                 };
                 *text = start + &self.expand_braces(rest, unset)?;
+                if text.contains(char::REPLACEMENT_CHARACTER) {
+                    return Err(format!("`{key}` is garbled; save the file that it comes from as UTF-8"));
+                }
             }
             Value::Array(items) => {
                 for (index, item) in items.iter_mut().enumerate() {

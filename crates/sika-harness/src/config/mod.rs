@@ -5,6 +5,8 @@ mod env;
 mod keys;
 mod settings;
 
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
@@ -56,36 +58,45 @@ impl Config {
 
     /// Like [`Config::discover`], with this environment and working folder.
     pub fn load(sources: Sources, mut env: Env, folder: &Path) -> Result<Self, ConfigError> {
-        let root = env.get("DEER_FLOW_PROJECT_ROOT").map_or_else(|| folder.to_owned(), PathBuf::from);
-        env.add_file(&root.join(".env"))?;
-        let data_dir = sources.data_dir.or_else(|| env.get("SIKA_DATA_DIR").map(PathBuf::from));
+        let mut warnings = Vec::new();
+        let root = env.path("DEER_FLOW_PROJECT_ROOT").unwrap_or_else(|| folder.into());
+        env.add_file(&root.join(".env"), &mut warnings)?;
+        let data_dir = sources.data_dir.or_else(|| env.path("SIKA_DATA_DIR"));
         let data_dir = data_dir.unwrap_or_else(|| env.get("HOME").map_or(folder.into(), PathBuf::from).join(".sika"));
-        let named = ["SIKA_CONFIG", "DEER_FLOW_CONFIG_PATH"].iter().find_map(|name| env.get(name)).map(PathBuf::from);
+        let named = ["SIKA_CONFIG", "DEER_FLOW_CONFIG_PATH"].iter().find_map(|name| env.path(name));
         let usual = [root.join("config.yaml"), root.join("backend/config.yaml"), data_dir.join("config.yaml")];
         let file = sources.file.or(named).or_else(|| usual.into_iter().find(|path| path.is_file()));
-        env.add_file(&file.as_ref().map_or(data_dir.join(".env"), |file| file.with_file_name(".env")))?;
+        for variables in file.iter().map(|file| file.with_file_name(".env")).chain([data_dir.join(".env")]) {
+            env.add_file(&variables, &mut warnings)?;
+        }
 
-        let mut config =
-            Self { file, data_dir, models: Vec::new(), settings: Settings::default(), env, warnings: Vec::new() };
+        let mut config = Self { file, data_dir, models: Vec::new(), settings: Settings::default(), env, warnings };
         if let Some(file) = config.file.clone() {
-            config.read(&file, sources.without_models).map_err(|problem| ConfigError { file, problem })?;
+            let mut warnings = Vec::new();
+            config.read(&file, sources.without_models, &mut warnings).map_err(|problem| {
+                // A stray line in `.env` may be why a variable is missing.
+                let problem = config.warnings.iter().fold(problem, |text, warning| format!("{text}\n{warning}"));
+                ConfigError { file: file.clone(), problem }
+            })?;
+            // The file may be another program's, which only happens to lie in this folder.
+            config.warnings.extend(warnings.iter().map(|warning| format!("{}: {warning}", file.display())));
         } else if !sources.without_models {
             config.models = sika_models::models_from_env(&|name| config.env.get(name));
         }
         Ok(config)
     }
 
-    fn read(&mut self, file: &Path, without_models: bool) -> Result<(), String> {
+    fn read(&mut self, file: &Path, without_models: bool, warnings: &mut Vec<String>) -> Result<(), String> {
         let mut document = read_yaml(file)?;
-        compat::adapt(&mut document, &mut self.warnings)?;
+        compat::adapt(&mut document, warnings)?;
         if let (true, Some(keys)) = (without_models, document.as_object_mut()) {
             keys.retain(|key, _| !key.starts_with("model"));
         }
-        self.settings = typed(document, &self.env, &mut self.warnings)?;
+        self.settings = typed(document, &self.env, warnings)?;
 
         let env = |name: &str| self.env.get(name);
         for entry in std::mem::take(&mut self.settings.models) {
-            let model = ModelConfig::from_value(entry, &mut self.warnings, &env).map_err(|error| error.to_string())?;
+            let model = ModelConfig::from_value(entry, warnings, &env).map_err(|error| error.to_string())?;
             if self.models.iter().any(|other| other.name == model.name) {
                 return Err(format!("two models are named `{}`; give each its own name", model.name));
             }
@@ -103,11 +114,12 @@ impl Config {
 
 /// The text of a small file, whatever byte order mark its editor gave it.
 pub(crate) fn read_text(file: &Path) -> Result<String, String> {
-    let cannot = |error: std::io::Error| format!("cannot be read: {error}");
-    if file.metadata().map_err(cannot)?.len() > MAX_FILE_BYTES {
+    let mut bytes = Vec::new();
+    let read = File::open(file).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
+    if read.map_err(|error| format!("cannot be read: {error}"))? as u64 > MAX_FILE_BYTES {
         return Err(format!("is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20));
     }
-    Ok(encoding_rs::UTF_8.decode(&std::fs::read(file).map_err(cannot)?).0.into_owned())
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
 pub(crate) fn read_yaml(file: &Path) -> Result<Value, String> {

@@ -203,7 +203,12 @@ impl Settings {
         }
 
         let fractions = self.summarization.trigger.iter().filter(|size| size.unit == Unit::Fraction);
+        let Budget { warn_threshold, hard_stop_threshold, .. } = self.token_budget;
         let conditions = [
+            (
+                [warn_threshold, hard_stop_threshold].iter().all(|share| (0.0..=1.0).contains(share)),
+                "the thresholds in `token_budget` are shares from 0 to 1, such as 0.8",
+            ),
             (self.max_recursion_limit > 0, "`max_recursion_limit` must be at least 1"),
             (self.runs.max_concurrent > 0 && self.runs.timeout_seconds > 0, "the limits in `runs` must be at least 1"),
             (subagents.max_concurrent > 0, "`subagents.max_concurrent` must be at least 1"),

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use sika::{Finding, Harness};
 
-use super::{Places, load, printable};
+use super::{Places, load, print, printable};
 
 pub async fn run(places: &Places) -> Result<ExitCode> {
     let finding = |subject: &str, result| Finding { subject: subject.into(), result };
@@ -24,7 +24,7 @@ pub async fn run(places: &Places) -> Result<ExitCode> {
     }
     for Finding { subject, result } in &findings {
         let (mark, text) = result.as_ref().map_or_else(|problem| ("FAIL", problem), |fact| ("ok", fact));
-        println!("{mark:5}{subject}: {}", printable(text).replace('\n', "\n     "));
+        print(&printable(&format!("{mark:5}{subject}: {text}")).replace('\n', "\n     "));
     }
     Ok(if findings.iter().all(|finding| finding.result.is_ok()) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

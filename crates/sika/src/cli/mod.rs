@@ -5,6 +5,7 @@ mod doctor;
 mod run;
 mod serve;
 
+use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -76,6 +77,13 @@ fn load(sources: Sources) -> Result<Config> {
     tracing_subscriber::fmt().with_writer(std::io::stderr).with_max_level(level).with_target(false).init();
     config.warnings.iter().for_each(|warning| eprintln!("warning: {}", printable(warning)));
     Ok(config)
+}
+
+/// Writes a line, if there is one, to stdout. Its reader, such as `head`, may have left early.
+fn print(text: &str) {
+    if !text.is_empty() {
+        let _ = writeln!(std::io::stdout(), "{}", text.trim_end());
+    }
 }
 
 /// Text from a model or a file, without the control characters that would command a terminal.

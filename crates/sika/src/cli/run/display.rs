@@ -1,12 +1,10 @@
-//! What a person sees of a run while it goes on, and when it is over.
+//! What a person sees of a run while it goes on.
 
 use std::io::Write;
-use std::path::PathBuf;
 
 use serde_json::Value;
-use sika::{CAPTION, Event, Outcome, Progress, Question, ThreadId, TodoStatus, ToolCall, Update, Usage};
+use sika::{CAPTION, Event, Progress, TodoStatus, ToolCall, Update};
 
-use super::questions;
 use crate::cli::printable;
 
 const LINE_CHARS: usize = 100;
@@ -30,6 +28,16 @@ impl Display {
 
     pub fn unshown_answer(&self) -> &str {
         if self.streams_to_stdout { "" } else { &self.answer }
+    }
+
+    /// Takes in the results of the thread's earlier runs.
+    pub fn catch_up(&mut self, presented: Vec<String>, answer: Option<String>) {
+        self.presented = presented;
+        if let Some(answer) = answer.filter(|_| self.answer.is_empty()) {
+            self.stream(&printable(&answer));
+            self.end_line();
+            self.answer = answer;
+        }
     }
 
     pub fn show(&mut self, Progress { child, update }: &Progress) {
@@ -74,7 +82,7 @@ impl Display {
         let _ = out.write_all(text.as_bytes()).and_then(|()| out.flush());
     }
 
-    fn end_line(&mut self) {
+    pub fn end_line(&mut self) {
         if self.mid_line {
             self.stream("\n");
         }
@@ -87,7 +95,7 @@ impl Display {
 }
 
 /// A run must not die of a closed stderr, as it would with `eprintln!`.
-fn say(line: &str) {
+pub fn say(line: &str) {
     let _ = writeln!(std::io::stderr(), "{}", printable(line));
 }
 
@@ -95,7 +103,11 @@ fn describe(event: &Event) -> Vec<String> {
     match event {
         Event::Reply(reply) => reply.calls.iter().map(|call| format!("→ {} {}", call.name, caption(call))).collect(),
         Event::ToolResult(result) if result.failed => {
-            vec![format!("✗ {}: {}", result.name, one_line(result.text.lines().next_back().unwrap_or("")))]
+            // A command's last line is a note such as its exit code, and the cause comes before it.
+            let mut lines = result.text.lines().filter(|line| !line.trim().is_empty()).map(one_line);
+            let last = lines.next_back().unwrap_or_default();
+            let cause = lines.next_back().map(|line| line + " ").unwrap_or_default();
+            vec![format!("✗ {}: {cause}{last}", result.name)]
         }
         Event::Retry(retry) => {
             let seconds = retry.wait_ms as f64 / 1000.0;
@@ -129,26 +141,4 @@ fn one_line(text: &str) -> String {
     let line = text.trim().lines().next().unwrap_or("");
     let short: String = line.chars().take(LINE_CHARS).collect();
     if short.len() < text.trim().len() { short + "…" } else { short }
-}
-
-pub fn conclude(outcome: &Outcome, thread: &ThreadId, questions: &[Question], files: &[PathBuf], usage: Usage) {
-    files.iter().for_each(|file| say(&format!("saved {}", file.display())));
-    let again = format!("sika run --thread {thread}");
-    match outcome {
-        Outcome::Completed => {}
-        Outcome::Failed { message, .. } => say(&format!("error: {message}\nNothing is lost. To go on: {again}")),
-        Outcome::Capped { .. } | Outcome::TimedOut => {
-            say(&format!("stopped: {}", outcome.message().unwrap_or_default()))
-        }
-        Outcome::Cancelled => say("Cancelled."),
-        Outcome::Paused => {
-            questions.iter().for_each(|question| say(&questions::text(question)));
-            say(&format!("Paused. To go on: {again}{}", questions.first().map_or("", questions::how_to_answer)));
-        }
-    }
-    let cost = if usage.cost > 0.0 { format!(", cost {:.4}", usage.cost) } else { String::new() };
-    let (input, cached, output) = (usage.input, usage.cache_hit_rate() * 100.0, usage.output);
-    if usage.total() > 0 {
-        say(&format!("thread {thread}: {input} tokens in ({cached:.0}% cached), {output} out{cost}"));
-    }
 }

@@ -39,6 +39,12 @@ pub struct Delivery {
     replaceable: HashSet<PathBuf>,
 }
 
+#[derive(Default)]
+pub struct Delivered {
+    pub copies: Vec<PathBuf>,
+    pub problems: Vec<String>,
+}
+
 impl Delivery {
     /// Called before the run, while the thread's files are as they were last delivered.
     pub async fn prepare(harness: &Harness, thread: &ThreadId, out: &Path) -> Result<Self> {
@@ -55,24 +61,17 @@ impl Delivery {
         Ok(delivery)
     }
 
-    /// Returns where the files now are, and whether that is all of them.
-    pub fn copy(&self, paths: &[String]) -> (Vec<PathBuf>, bool) {
-        let (mut copied, mut seen, mut is_whole) = (Vec::new(), HashSet::new(), true);
+    pub fn copy(&self, paths: &[String]) -> Delivered {
+        let (mut delivered, mut seen) = (Delivered::default(), HashSet::new());
         for path in paths.iter().filter(|path| seen.insert(*path)) {
             match self.copy_one(path) {
-                Ok(place) => copied.push(place),
+                Ok(place) => delivered.copies.push(place),
                 // The agent has since removed it.
                 Err(error) if matches!(error.downcast_ref(), Some(sika::FileError::NotFound { .. })) => {}
-                Err(error) => {
-                    eprintln!(
-                        "error: cannot copy {path} to {}: {error}. It is still in the thread; run with --thread and another --out.",
-                        self.out.display()
-                    );
-                    is_whole = false;
-                }
+                Err(error) => delivered.problems.push(format!("cannot copy {path} to {}: {error}", self.out.display())),
             }
         }
-        (copied, is_whole)
+        delivered
     }
 
     fn copy_one(&self, path: &str) -> Result<PathBuf> {
@@ -86,7 +85,8 @@ impl Delivery {
                 continue;
             }
             fs::create_dir_all(place.parent().unwrap_or(&self.out))?;
-            io::copy(&mut source, &mut File::create_new(&place)?)?;
+            // Half a file would pass for the result.
+            io::copy(&mut source, &mut File::create_new(&place)?).inspect_err(|_| drop(fs::remove_file(&place)))?;
             return Ok(place);
         }
         bail!("every name for it is taken")

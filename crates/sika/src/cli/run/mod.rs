@@ -3,29 +3,34 @@
 mod display;
 mod files;
 mod questions;
+mod report;
+mod watch;
 
-use std::io::{IsTerminal, Write};
+use std::io::{IsTerminal, Read};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
-use clap::Args;
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use clap::{ArgGroup, Args};
 use serde_json::{Value, json};
 use sika::config::Sources;
-use sika::{Cursor, Harness, HarnessError, Mode, Outcome, RunOptions, RunRecord, RunStatus, Signal, Tape, Task};
-use sika::{ThreadId, Update, WhenBusy};
-use tokio::signal::unix::{self, SignalKind};
+use sika::{Harness, HarnessError, Message, Mode, Outcome, RunOptions, RunRecord, RunStatus, Tape, Task};
+use sika::{ThreadId, ThreadState, Usage, WhenBusy};
 
-use super::{Places, load, printable};
-use display::Display;
-use files::Delivery;
+use super::{Places, load, print};
+use display::{Display, say};
+use files::{Delivered, Delivery};
+use report::Report;
+use watch::{Ending, Signals, watch};
 
+const MAX_TASK_MIB: usize = 32;
 /// How long the command waits, after the answer, for work such as the thread's title.
 const CHORE_WAIT: Duration = Duration::from_secs(5);
 
 #[derive(Args)]
 #[command(
+    group = ArgGroup::new("work").args(["task", "replay"]).multiple(true),
     after_help = "Exit status: 0 done, 1 failed, 2 bad usage, 3 stopped at a limit, 4 waiting for an answer, 130 cancelled."
 )]
 pub struct RunTask {
@@ -33,7 +38,7 @@ pub struct RunTask {
     #[arg(required_unless_present_any = ["thread", "replay"])]
     task: Option<String>,
     /// A file for the agent to work on; repeat for more
-    #[arg(long = "file", short, value_name = "FILE")]
+    #[arg(long = "file", short, value_name = "FILE", requires = "work")]
     files: Vec<PathBuf>,
     /// Where to copy the files that the agent hands over
     #[arg(long, short, value_name = "DIR", default_value = "outputs")]
@@ -42,7 +47,7 @@ pub struct RunTask {
     #[arg(long, value_name = "ID")]
     thread: Option<ThreadId>,
     /// Answer what the thread is waiting for: approve, reject, or JSON
-    #[arg(long, requires = "thread", conflicts_with = "task")]
+    #[arg(long, requires = "thread", conflicts_with = "work")]
     answer: Option<String>,
     /// Print the result as one JSON object
     #[arg(long)]
@@ -66,15 +71,18 @@ pub struct RunTask {
     places: Places,
 }
 
-struct Signals {
-    interrupt: unix::Signal,
-    terminate: unix::Signal,
-}
-
 impl RunTask {
     pub async fn run(mut self) -> Result<ExitCode> {
+        let done = self.carry_out().await;
+        if let (Err(error), true) = (&done, self.json) {
+            print(&json!({"status": "error", "message": format!("{error:#}")}).to_string());
+        }
+        done
+    }
+
+    async fn carry_out(&mut self) -> Result<ExitCode> {
         if self.task.as_deref() == Some("-") {
-            self.task = Some(std::io::read_to_string(std::io::stdin()).context("cannot read the task from stdin")?);
+            self.task = Some(task_from_stdin()?);
         }
         if self.task.as_ref().is_some_and(|task| task.trim().is_empty()) {
             bail!("the task is empty; say what Sika is to do");
@@ -84,52 +92,24 @@ impl RunTask {
         let delivery = Delivery::prepare(&harness, &thread, &self.out).await?;
         files::upload(&harness, &thread, &self.files)?;
 
-        let mut signals = Signals {
-            interrupt: unix::signal(SignalKind::interrupt())?,
-            terminate: unix::signal(SignalKind::terminate())?,
-        };
-        let mut run = self.start(&harness, &thread, options).await?;
+        let mut signals = Signals::listen()?;
+        let run = self.start(&harness, &thread, options).await?;
         let mut display = Display::new(!self.json && std::io::stdout().is_terminal());
-        let (outcome, questions) = loop {
-            let Some(outcome) = watch(&harness, &run, &mut display, &mut signals).await? else {
-                harness.shut_down().await;
-                eprintln!("Stopped. To go on from here: sika run --thread {thread}");
-                return Ok(ExitCode::from(143));
-            };
-            let questions = harness.state(&thread, |state| state.questions().to_vec()).await?;
-            let answer = tokio::select! {
-                answer = questions::ask(&questions), if outcome == Outcome::Paused => answer,
-                _ = signals.interrupt.recv(), if outcome == Outcome::Paused => None,
-                else => None,
-            };
-            let Some(answer) = answer else { break (outcome, questions) };
-            let mut task = Task::on(thread.clone());
-            task.answer = Some(answer);
-            run = harness.submit(task).await?;
-        };
-
-        let paths = match self.task {
-            Some(_) => display.presented.clone(),
-            None => harness.state(&thread, |state| state.presented().iter().cloned().collect()).await?,
-        };
-        let (copied, all_copied) = delivery.copy(&paths);
-        let usage = harness.store().run(&run.id).await?.usage.total;
-        let (status, code) = verdict(&outcome);
-        let result = if self.json {
-            let mut usage_json = json!(usage);
-            usage_json["cache_hit_rate"] = usage.cache_hit_rate().into();
-            let (answer, message) = (&display.answer, outcome.message());
-            json!({"status": status, "answer": answer, "message": message, "files": copied, "questions": questions, "thread_id": thread, "run_id": run.id, "usage": usage_json}).to_string()
-        } else {
-            display.unshown_answer().into()
-        };
-        if !result.is_empty() {
-            // A reader such as `head` may leave early.
-            let _ = writeln!(std::io::stdout(), "{}", result.trim_end());
+        let mut report = attend(&harness, run, &mut display, &mut signals).await?;
+        let is_completed = matches!(report.ending, Ending::Ended(Outcome::Completed));
+        if self.task.is_none() {
+            let results = |state: &ThreadState| (state.presented().iter().cloned().collect(), last_answer(state));
+            let (presented, answer) = harness.state(&thread, results).await?;
+            display.catch_up(presented, answer.filter(|_| is_completed));
         }
-        display::conclude(&outcome, &thread, &questions, &copied, usage);
-        let _ = tokio::time::timeout(CHORE_WAIT, harness.idle()).await;
-        Ok(ExitCode::from(if all_copied { code } else { code.max(1) }))
+        report.files = delivery.copy(&display.presented);
+
+        print(&if self.json { report.json(&display.answer).to_string() } else { display.unshown_answer().into() });
+        report.tell();
+        if is_completed {
+            signals.or(tokio::time::timeout(CHORE_WAIT, harness.idle())).await;
+        }
+        Ok(report.verdict().1.into())
     }
 
     async fn harness(&mut self) -> Result<(Harness, RunOptions)> {
@@ -140,10 +120,12 @@ impl RunTask {
         let mut builder = Harness::builder(config);
         if let Some(path) = &self.replay {
             let (tape, recording) = Tape::play(path).map_err(|problem| anyhow!(problem))?;
-            recording.note.iter().for_each(|note| eprintln!("{}", printable(note)));
+            recording.note.iter().for_each(|note| say(note));
             self.task.get_or_insert(recording.task);
             (builder, options) = (builder.tape(tape), recording.options);
         } else if let (Some(path), Some(task)) = (&self.record, &self.task) {
+            let is_other_file = path.metadata().is_ok_and(|file| file.len() > 0) && Tape::play(path).is_err();
+            ensure!(!is_other_file, "{} exists and is not a recording; give --record another name", path.display());
             builder = builder.tape(Tape::record(path, task, &options).map_err(|problem| anyhow!(problem))?);
         }
         let harness = builder.build().await?;
@@ -163,12 +145,14 @@ impl RunTask {
         task.when_busy = WhenBusy::Enqueue;
         if let Some(text) = &self.task {
             task = task.saying(text).with_options(options);
-        } else if let Some(last) = harness.store().runs(thread, 1, 0).await?.pop()
+        } else if self.answer.is_none()
+            && let Some(last) = harness.store().runs(thread, 1, 0).await?.pop()
             && !matches!(last.status, RunStatus::Ended(_))
         {
             harness.adopt(thread);
             return Ok(last);
         } else {
+            task.create_thread = false;
             task.answer = self
                 .answer
                 .as_ref()
@@ -176,49 +160,45 @@ impl RunTask {
             task.options =
                 Some(options).filter(|_| self.model.is_some() || self.mode.is_some() || self.agent.is_some());
         }
-        let run = harness.submit(task).await?;
-        if run.status == RunStatus::Pending {
-            eprintln!("Waiting for the thread's earlier run to end.");
-        }
-        Ok(run)
+        Ok(harness.submit(task).await?)
     }
 }
 
-/// Shows the run until it ends. `None` means that this process was told to end first.
-async fn watch(
-    harness: &Harness,
-    run: &RunRecord,
-    display: &mut Display,
-    signals: &mut Signals,
-) -> Result<Option<Outcome>> {
-    let (mut follower, mut is_cancelling) = (harness.follow(&run.id, Cursor::default()), false);
+fn task_from_stdin() -> Result<String> {
+    let limit = MAX_TASK_MIB << 20;
+    let mut bytes = Vec::new();
+    std::io::stdin().take(limit as u64 + 1).read_to_end(&mut bytes).context("cannot read the task from stdin")?;
+    ensure!(bytes.len() <= limit, "the task is over the limit of {MAX_TASK_MIB} MiB; give the bulk of it with --file");
+    let text = String::from_utf8(bytes).context("the task on stdin is not UTF-8")?;
+    Ok(text.trim_start_matches('\u{feff}').into())
+}
+
+/// Watches the run, and those that go on from it as the person answers its questions.
+async fn attend(harness: &Harness, mut run: RunRecord, display: &mut Display, signals: &mut Signals) -> Result<Report> {
+    let (thread, mut usage) = (run.thread.clone(), Usage::default());
+    // First, so that the thread can be found again however this process ends.
+    say(&format!("thread {thread}"));
     loop {
-        tokio::select! {
-            progress = follower.next() => {
-                let progress = progress?;
-                display.show(&progress);
-                if let Update::End(outcome) = progress.update {
-                    return Ok(Some(outcome));
-                }
-            }
-            _ = signals.interrupt.recv() => {
-                if std::mem::replace(&mut is_cancelling, true) {
-                    return Ok(None);
-                }
-                harness.signal(&run.id, Signal::Cancel).await?;
-            }
-            _ = signals.terminate.recv() => return Ok(None),
+        if run.status == RunStatus::Pending {
+            say("Waiting for the thread's earlier run to end.");
         }
+        let ending = watch(harness, &run, display, signals).await?;
+        usage += harness.store().run(&run.id).await?.usage.total;
+        let questions = harness.state(&thread, |state| state.questions().to_vec()).await?;
+        let mut task = Task::on(thread.clone());
+        if matches!(ending, Ending::Ended(Outcome::Paused)) {
+            task.answer = signals.or(questions::ask(&questions)).await.flatten();
+        }
+        if task.answer.is_none() {
+            return Ok(Report { thread, run: run.id, ending, questions, files: Delivered::default(), usage });
+        }
+        run = harness.submit(task).await?;
     }
 }
 
-fn verdict(outcome: &Outcome) -> (&'static str, u8) {
-    match outcome {
-        Outcome::Completed => ("success", 0),
-        Outcome::Failed { .. } => ("error", 1),
-        Outcome::Capped { .. } => ("capped", 3),
-        Outcome::TimedOut => ("timeout", 3),
-        Outcome::Paused => ("paused", 4),
-        Outcome::Cancelled => ("cancelled", 130),
+fn last_answer(state: &ThreadState) -> Option<String> {
+    match state.context().messages().last()? {
+        Message::Reply(reply) => Some(reply.text.clone()),
+        _ => None,
     }
 }

@@ -1,0 +1,140 @@
+//! `sika run` and `sika doctor` as a shell sees them: streams, signals and exit statuses.
+
+use std::fs::File;
+
+use rustix::process::Signal;
+use serde_json::json;
+use sika_testkit::{Gate, Turn};
+
+use super::rig::{Endless, Exit, bash, in_workspace, read, run, set_up, sika, spawn, stop};
+
+#[tokio::test]
+async fn a_thread_keeps_its_conversation_and_files() {
+    let (model, home) = set_up().await;
+    let first = model.script([bash("echo 42 > note"), Turn::say("Noted in a file.")]);
+    let second = model.script([bash("cat note"), Turn::say("Found it.")]);
+
+    let result = run(&home, &["--json", &first.prompt()]).await.with(0).json();
+    run(&home, &["--thread", result["thread_id"].as_str().unwrap(), &second.prompt()]).await.with(0);
+
+    assert!(second.requests()[0].to_string().contains("Noted in a file."));
+    assert_eq!(second.results(0), ["42\n"]);
+}
+
+#[tokio::test]
+async fn the_task_can_come_from_stdin() {
+    let (model, home) = set_up().await;
+    let script = model.script_for("汇总销售额", [Turn::say("好的")]);
+    let piped = async |content: &[u8]| {
+        Exit::of(sika(&home, &["run", "-"]).stdin(File::open(home.write("task", content)).unwrap())).await
+    };
+
+    assert_eq!(piped("\u{feff}汇总销售额\r\n".as_bytes()).await.with(0).out, "好的\n");
+    assert!(!script.requests()[0].to_string().contains('\u{feff}'));
+    piped(b"\xbb\xe3\xd7\xdc").await.refused(&["not UTF-8"]);
+    piped(&vec![b'a'; (32 << 20) + 1]).await.refused(&["32 MiB"]);
+}
+
+#[tokio::test]
+async fn progress_shows_why_a_call_failed_and_cannot_command_the_terminal() {
+    let (model, home) = set_up().await;
+    let call = Turn::call("bash", json!({"command": "echo no luck; exit 7", "description": "Look\u{1b}[2J here"}));
+    let script = model.script([call, Turn::say("Done\u{1b}[2J.")]);
+
+    let exit = run(&home, &[&script.prompt()]).await.with(0).says("→ bash Look").says("✗ bash: no luck [Exit code 7]");
+
+    assert!(!exit.err.contains('\u{1b}'), "{exit:#?}");
+}
+
+#[tokio::test]
+async fn a_reader_that_leaves_early_does_not_end_the_run() {
+    let (model, home) = set_up().await;
+    let script = model.script([bash("echo done > ../outputs/a.txt"), Turn::say("Done.")]);
+    let mut child = spawn(&home, &[&script.prompt()]);
+    drop((child.stdout.take(), child.stderr.take()));
+
+    Exit::after(child).await.with(0);
+
+    assert_eq!(read(&home, "outputs/a.txt"), "done\n");
+}
+
+#[tokio::test]
+async fn a_limit_exits_with_3_and_delivers_the_work_so_far() {
+    let (model, home) = set_up().await;
+    let home = home.with_config(json!({"max_recursion_limit": 2}));
+    let script = model.script([bash("echo more >> ../outputs/draft.txt")]);
+
+    assert_eq!(run(&home, &["--json", &script.prompt()]).await.with(3).says("stopped: ").json()["status"], "capped");
+
+    assert!(read(&home, "outputs/draft.txt").starts_with("more\n"));
+}
+
+#[tokio::test]
+async fn a_question_exits_with_4_and_the_next_task_answers_it() {
+    let (model, home) = set_up().await;
+    let script = model.script([Turn::call("ask_clarification", json!({"question": "Which year?"})), Turn::say("Ok.")]);
+
+    let paused = run(&home, &["--json", "--thread", "t", &script.prompt()]).await.with(4).says("Which year?").json();
+    assert_eq!(paused["questions"][0]["value"]["question"], "Which year?");
+
+    assert_eq!(run(&home, &["--thread", "t", "the year 1987"]).await.with(0).out, "Ok.\n");
+    assert!(script.requests()[1].to_string().contains("the year 1987"));
+}
+
+#[tokio::test]
+async fn a_call_waits_for_its_approval() {
+    let (model, home) = set_up().await;
+    let home = home.with_config(json!({"guardrails": {"rules": [{"tool": "bash", "action": "ask"}]}}));
+    let script = model.script([bash("touch ran"), Turn::say("Done.")]);
+
+    run(&home, &["--thread", "t", &script.prompt()]).await.with(4).says("--answer approve");
+    run(&home, &["--thread", "t", "--answer", "perhaps"]).await.refused(&["approve"]);
+    assert!(!in_workspace(&home, "t", "ran").exists());
+
+    assert_eq!(run(&home, &["--thread", "t", "--answer", "approve"]).await.with(0).out, "Done.\n");
+    assert!(in_workspace(&home, "t", "ran").exists());
+}
+
+#[tokio::test]
+async fn ctrl_c_ends_the_command_and_leaves_a_thread_that_goes_on() {
+    let (model, home) = set_up().await;
+    let child = spawn(&home, &["--json", "--thread", "t", &model.script([Endless::turn()]).prompt()]);
+    let command = Endless::started(&home, "t").await;
+
+    assert_eq!(stop(child, Signal::INT).await.with(130).json()["status"], "cancelled");
+    command.ended().await;
+
+    let next = model.script([Turn::say("Moving on.")]);
+    assert_eq!(run(&home, &["--thread", "t", &next.prompt()]).await.with(0).out, "Moving on.\n");
+    assert_eq!(model.refusals(), [""; 0]);
+}
+
+#[tokio::test]
+async fn a_terminated_or_killed_run_goes_on_by_the_id_that_it_printed() {
+    for (signal, code) in [(Signal::TERM, Some(143)), (Signal::KILL, None)] {
+        let (model, home) = set_up().await;
+        let gate = Gate::new();
+        let script = model.script([bash("echo once >> ../outputs/log"), Turn::say("Finished.").hold(&gate)]);
+        let child = spawn(&home, &[&script.prompt()]);
+        script.reached(1).await;
+
+        let exit = stop(child, signal).await;
+        gate.open();
+
+        assert_eq!(exit.code, code, "{exit:#?}");
+        let thread = exit.err.lines().find_map(|line| line.strip_prefix("thread ")).unwrap();
+        assert_eq!(run(&home, &["--thread", thread]).await.with(0).out, "Finished.\n");
+        assert_eq!(read(&home, "outputs/log"), "once\n");
+    }
+}
+
+#[tokio::test]
+async fn doctor_fails_until_the_model_calls_tools() {
+    let (model, home) = set_up().await;
+    let failed = Exit::of(&mut sika(&home, &["doctor"])).await.with(1);
+    assert!(failed.out.contains("FAIL model scripted") && failed.out.contains("ok   sandbox"), "{failed:#?}");
+
+    model.on_side_call("echo", Turn::call("echo", json!({"word": "sika"})));
+    let passed = Exit::of(&mut sika(&home, &["doctor"])).await.with(0);
+    assert!(passed.out.contains("ok   model scripted"), "{passed:#?}");
+}

@@ -62,6 +62,13 @@ impl Places {
     fn sources(&self) -> Sources {
         Sources { file: self.config.clone(), data_dir: self.data_dir.clone(), without_models: false }
     }
+
+    /// The same options, to end a command that the person may paste into a shell.
+    fn as_options(&self) -> String {
+        let given = [("--config", &self.config), ("--data-dir", &self.data_dir)];
+        let quoted = |path: &PathBuf| path.to_string_lossy().replace('\'', r"'\''");
+        given.iter().filter_map(|(name, path)| Some(format!(" {name} '{}'", quoted(path.as_ref()?)))).collect()
+    }
 }
 
 /// Reads the config, shows its warnings, and starts logging at its level.

@@ -105,7 +105,7 @@ impl RunTask {
         report.files = delivery.copy(&display.presented);
 
         print(&if self.json { report.json(&display.answer).to_string() } else { display.unshown_answer().into() });
-        report.tell();
+        report.tell(&self.places);
         if is_completed {
             signals.or(tokio::time::timeout(CHORE_WAIT, harness.idle())).await;
         }

@@ -24,9 +24,13 @@ pub fn how_to_answer(question: &Question) -> &'static str {
     if is_approval(question) { " --answer approve (or reject)" } else { " \"your answer\"" }
 }
 
+pub fn can_ask() -> bool {
+    std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
+}
+
 /// The answers by question id, or `None` if nobody is there to give them.
 pub async fn ask(questions: &[Question]) -> Option<Value> {
-    if questions.is_empty() || !std::io::stdin().is_terminal() || !std::io::stderr().is_terminal() {
+    if questions.is_empty() || !can_ask() {
         return None;
     }
     let mut answers = Map::new();

@@ -7,6 +7,7 @@ use super::display::say;
 use super::files::Delivered;
 use super::questions;
 use super::watch::{Ending, INTERRUPTED};
+use crate::cli::Places;
 
 pub struct Report {
     pub thread: ThreadId,
@@ -50,8 +51,8 @@ impl Report {
         })
     }
 
-    pub fn tell(&self) {
-        let again = format!("sika run --thread {}", self.thread);
+    pub fn tell(&self, places: &Places) {
+        let again = format!("sika run --thread {}{}", self.thread, places.as_options());
         self.files.copies.iter().for_each(|file| say(&format!("saved {}", file.display())));
         self.files.problems.iter().for_each(|problem| say(&format!("error: {problem}")));
         if !self.files.problems.is_empty() {
@@ -67,7 +68,12 @@ impl Report {
             }
             Ending::Ended(Outcome::Cancelled) => say(&format!("Cancelled. To go on: {again} \"what to do next\"")),
             Ending::Ended(Outcome::Paused) => {
-                self.questions.iter().for_each(|question| say(&questions::text(question)));
+                if questions::can_ask() {
+                    // They have been asked, and the prompt is still on the line.
+                    say("");
+                } else {
+                    self.questions.iter().for_each(|question| say(&questions::text(question)));
+                }
                 let how = self.questions.first().map_or("", questions::how_to_answer);
                 say(&format!("Paused. To go on: {again}{how}"));
             }

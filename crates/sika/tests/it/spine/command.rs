@@ -4,9 +4,10 @@ use std::fs::File;
 
 use rustix::process::Signal;
 use serde_json::json;
-use sika_testkit::{Gate, Turn};
+use sika_testkit::{Fault, Gate, Turn};
 
 use super::rig::{Endless, Exit, bash, in_workspace, read, run, set_up, sika, spawn, stop};
+use crate::SIKA;
 
 #[tokio::test]
 async fn a_thread_keeps_its_conversation_and_files() {
@@ -93,6 +94,20 @@ async fn a_call_waits_for_its_approval() {
 
     assert_eq!(run(&home, &["--thread", "t", "--answer", "approve"]).await.with(0).out, "Done.\n");
     assert!(in_workspace(&home, "t", "ran").exists());
+}
+
+#[tokio::test]
+async fn the_command_to_go_on_works_when_pasted_into_a_shell() {
+    let (model, home) = set_up().await;
+    let script = model.script([Turn::say("Hello.").faults([Fault::Status(401)])]);
+    let failed = run(&home, &["--data-dir", "Ann's $data", &script.prompt()]).await.with(1);
+    let arguments = failed.err.lines().find_map(|line| line.split_once("To go on: sika ")).unwrap().1;
+
+    let mut shell = home.command("sh");
+    shell.env("HOME", home.path()).args(["-c", &format!("\"$0\" {arguments} > answer 2> /dev/null"), SIKA]);
+    Exit::of(&mut shell).await.with(0);
+
+    assert_eq!(read(&home, "answer"), "Hello.\n");
 }
 
 #[tokio::test]

@@ -49,6 +49,8 @@ impl Roster {
             let name = &model.profile().name;
             // The last candidate is always tried: there is nothing to gain by failing sooner.
             if fallback.is_some() && !self.breakers.admits(name) {
+                let message = format!("Model `{name}` is rested for a while, because it kept failing.");
+                failures.push(ModelError::new(ModelErrorKind::Transient, message));
                 continue;
             }
             let error = match self.keep_trying(model, fallback.is_some(), run, attempt).await {

@@ -63,7 +63,7 @@ pub async fn route(
     let judge = roster.for_role(Role::Chores).or_else(|| tier(&tiers.cheap)).unwrap_or_else(|| usual.clone());
     let (rating, event) =
         match Chore::new("routing", INSTRUCTIONS, material).shaped::<Rating>().ask(roster, &judge, Some(run)).await {
-            Ok(reply) => (chore::read::<Rating>(&reply.text), chore::spent(&reply)),
+            Ok(reply) => (chore::read::<Rating>(&reply.text.to_lowercase()), chore::spent(&reply)),
             Err(Stop::Model(error)) => {
                 (None, Event::Notice(format!("The task could not be rated for routing. {error}")))
             }

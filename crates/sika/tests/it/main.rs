@@ -2,6 +2,7 @@
 
 mod agent;
 mod api;
+mod models;
 mod spine;
 
 const SIKA: &str = env!("CARGO_BIN_EXE_sika");

@@ -43,15 +43,15 @@ struct Client {
     config: ModelConfig,
     profile: ModelProfile,
     http: Http,
-    /// The model that stands in for a guessed one.
-    listed: OnceCell<String>,
+    /// The model that stands in for a guessed one, and what its server says of it.
+    listed: OnceCell<(String, ModelProfile)>,
     warned: Once,
 }
 
 #[async_trait]
 impl Model for Client {
     fn profile(&self) -> &ModelProfile {
-        &self.profile
+        self.listed.get().map_or(&self.profile, |(_, profile)| profile)
     }
 
     async fn stream(&self, request: &ModelRequest, draft: &Draft<'_>) -> Result<Ending, ModelError> {
@@ -66,8 +66,11 @@ impl Client {
         if !self.config.guessed {
             return &self.config.model;
         }
-        let listed = self.listed.get_or_try_init(async || listed_model(&self.config, &self.http).await.ok_or(()));
-        listed.await.unwrap_or(&self.config.model)
+        let listed = self.listed.get_or_try_init(async || {
+            let (model, context_window) = listed_model(&self.config, &self.http).await.ok_or(())?;
+            Ok((model, ModelProfile { context_window, ..self.profile.clone() }))
+        });
+        listed.await.map_or_else(|()| &self.config.model, |(model, _)| model)
     }
 
     async fn attempt(&self, ask: &Ask<'_>, draft: &Draft<'_>) -> Result<Ending, Fault> {

@@ -14,7 +14,7 @@ use sika_core::{ModelProfile, Pricing};
 use crate::family::{Family, Thinking};
 use crate::http::{authority, is_loopback};
 use crate::settings::{Keys, Settings};
-use crate::vendor::{Api, Env, VENDORS, Vendor, variable};
+use crate::vendor::{Api, Env, VENDORS, Vendor, is_login, variable};
 
 const DEFAULT_IDLE: Duration = Duration::from_secs(300);
 const MAX_IDLE: Duration = Duration::from_secs(3600);
@@ -113,7 +113,9 @@ impl ModelConfig {
         let url = keys.text(&["base_url", "api_base", "openai_api_base", "anthropic_api_url", "azure_endpoint"])?;
         let mut base_url = parse_url(url.or_else(|| named.url_in(env)).as_deref().unwrap_or(named.base_url))?;
         let vendor = named.at(&base_url);
-        let responses = keys.flag(&["use_responses_api"])? == Some(true) && vendor.api == Api::Chat;
+        let has_responses = matches!(vendor.id, "openai" | "azure") && !base_url.path().contains("/deployments/");
+        let needs_responses = has_responses && Family::named(&model).needs_responses;
+        let responses = keys.flag(&["use_responses_api"])?.unwrap_or(needs_responses) && vendor.api == Api::Chat;
         let version = keys.text(&["api_version", "openai_api_version"])?;
         if vendor.id == "azure" {
             let version = version.or_else(|| variable(env, "OPENAI_API_VERSION")).filter(|_| !responses);
@@ -125,10 +127,12 @@ impl ModelConfig {
 
         let key = keys.text(&["api_key", "openai_api_key", "anthropic_api_key", "gemini_api_key", "google_api_key"])?;
         let key = key.or_else(|| vendor.key_in(env)).or_else(|| named.key_in(env));
-        if class.ends_with("ClaudeChatModel") && key.as_ref().is_none_or(|key| key.starts_with("sk-ant-oat")) {
+        if class.ends_with("ClaudeChatModel") && key.as_deref().is_none_or(is_login) {
             return Err(borrowed_login("Claude Code", "anthropic"));
         }
-        let (headers, secrets) = credentials(vendor, key.as_deref(), keys.map(&["default_headers"])?, &base_url)?;
+        let key = key.map(|key| (vendor.key_header, key)).or_else(|| Some((None, vendor.token_in(env)?)));
+        let has_key = key.is_some();
+        let (headers, secrets) = credentials(vendor, key, keys.map(&["default_headers"])?, &base_url)?;
 
         let supports_thinking = keys.flag(&["supports_thinking"])?.unwrap_or_default();
         let idle = ["stream_chunk_timeout", "read_timeout", "timeout", "request_timeout", "default_request_timeout"];
@@ -145,7 +149,7 @@ impl ModelConfig {
             api: if responses { Api::Responses } else { vendor.api },
             base_url,
             headers,
-            has_key: key.is_some(),
+            has_key,
             secrets,
             modes: Settings::read(&mut keys, vendor, supports_thinking, warnings)?,
             idle: keys.number(&idle)?.map_or(DEFAULT_IDLE, |seconds| {
@@ -172,7 +176,7 @@ impl ModelConfig {
         serde_json::json!({
             "supports_vision": family.vision,
             "supports_thinking": family.thinking != Thinking::Unknown,
-            "supports_reasoning_effort": matches!(family.thinking, Thinking::Effort | Thinking::Budget),
+            "supports_reasoning_effort": matches!(family.thinking, Thinking::Effort | Thinking::Budget) || family.efforts.is_some(),
         })
     }
 
@@ -254,15 +258,16 @@ fn plain(value: Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), |text| text.trim().to_owned())
 }
 
-/// The headers of every request, and all that is secret in them and in the URL.
+/// The headers of every request, and all that is secret in them and in the URL. The key comes
+/// with the name of its header, unless it is a bearer token.
 fn credentials(
     vendor: &Vendor,
-    key: Option<&str>,
+    key: Option<(Option<&str>, String)>,
     extra: Map<String, Value>,
     url: &Url,
 ) -> Result<(HeaderMap, Vec<String>), String> {
-    let key = key.map(|key| match vendor.key_header {
-        Some(name) => (name.to_owned(), key.to_owned()),
+    let key = key.map(|(header, key)| match header {
+        Some(name) => (name.to_owned(), key),
         None => ("authorization".to_owned(), format!("Bearer {key}")),
     });
     let mut headers = HeaderMap::new();

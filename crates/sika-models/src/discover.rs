@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use crate::config::OLLAMA_WINDOW;
+use crate::json::{count, items};
 use crate::vendor::{COMPATIBLE, Env, VENDORS, Vendor, variable};
 use crate::{ConfigError, Http, ModelConfig};
 
@@ -46,7 +47,7 @@ pub fn models_from_env(env: &dyn Fn(&str) -> Option<String>) -> Vec<ModelConfig>
 fn default_of(vendor: &Vendor, named: Option<String>, env: Env) -> Option<ModelConfig> {
     let default = vendor.default_model?;
     let open = vendor.id == COMPATIBLE.id;
-    vendor.key_in(env).or_else(|| vendor.url_in(env).filter(|_| open))?;
+    vendor.key_in(env).or_else(|| vendor.token_in(env)).or_else(|| vendor.url_in(env).filter(|_| open))?;
     let load = |entry| {
         let warn = |error: &ConfigError| {
             tracing::warn!("The {}_* variables give no model: {}", vendor.prefixes[0], error.reason)
@@ -68,15 +69,16 @@ fn default_of(vendor: &Vendor, named: Option<String>, env: Env) -> Option<ModelC
     Some(config)
 }
 
-/// The configured guess if the server lists it or lists nothing, else its first model for chat.
-/// `None` if the server could not say.
-pub(crate) async fn listed_model(config: &ModelConfig, http: &Http) -> Option<String> {
+/// The configured guess if the server lists it or lists nothing, else its first model for chat;
+/// with its context window, if the list states one. `None` if the server could not say.
+pub(crate) async fn listed_model(config: &ModelConfig, http: &Http) -> Option<(String, Option<u64>)> {
     let list = tokio::time::timeout(LIST_WAIT, http.look_up(config, "models", None)).await.ok()??;
-    let entries = list["data"].as_array().or(list.as_array());
-    let ids: Vec<&str> = entries.into_iter().flatten().filter_map(|entry| entry["id"].as_str()).collect();
-    let chats = |id: &&&str| !["embed", "rerank", "whisper", "tts", "dall-e"].iter().any(|kind| id.contains(kind));
-    let other = ids.iter().find(chats).filter(|_| !ids.contains(&config.model.as_str()));
-    Some(other.map_or(config.model.as_str(), |id| id).to_owned())
+    let entries = || items(&list["data"]).chain(items(&list)).filter_map(|entry| Some((entry["id"].as_str()?, entry)));
+    let chats = |id: &str| !["embed", "rerank", "whisper", "tts", "dall-e"].iter().any(|kind| id.contains(kind));
+    let chosen = entries().find(|(id, _)| *id == config.model).or_else(|| entries().find(|(id, _)| chats(id)));
+    let (id, entry) = chosen.unwrap_or((&config.model, &Value::Null));
+    let window = count(entry, &["/max_model_len", "/meta/n_ctx", "/context_length", "/context_window"]);
+    Some((id.to_owned(), (window > 0).then_some(window)))
 }
 
 /// The newest model that can call tools on the Ollama server at `OLLAMA_HOST` or on loopback.
@@ -87,11 +89,11 @@ pub fn discover_ollama(
     let named = variable(env, "SIKA_MODEL").or_else(|| variable(env, "OLLAMA_MODEL"));
     let entry = json!({"use": "ollama", "model": "unknown", "context_window": OLLAMA_WINDOW});
     let config = ModelConfig::from_value(entry, &mut Vec::new(), env).ok();
-    async move { tokio::time::timeout(OLLAMA_WAIT, ask_ollama(config?, named)).await.ok()? }
+    let http = Http::with_proxies(env);
+    async move { tokio::time::timeout(OLLAMA_WAIT, ask_ollama(config?, named, http)).await.ok()? }
 }
 
-async fn ask_ollama(mut config: ModelConfig, named: Option<String>) -> Option<ModelConfig> {
-    let http = Http::new();
+async fn ask_ollama(mut config: ModelConfig, named: Option<String>, http: Http) -> Option<ModelConfig> {
     let tags = http.look_up(&config, "api/tags", None).await?;
     let installed = tags["models"].as_array()?.iter().filter_map(|model| model["name"].as_str());
     let candidates: Vec<&str> = named.as_deref().map_or_else(|| installed.collect(), |name| vec![name]);

@@ -11,6 +11,8 @@ use crate::report::Report;
 
 const MAX_CAUSE_CHARS: usize = 400;
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(24 * 3600);
+/// A wait that is worth telling the person about.
+const LONG_WAIT: Duration = Duration::from_secs(120);
 /// Shorter values are placeholders such as `none`, and masking them would garble the message.
 const MIN_SECRET: usize = 5;
 
@@ -64,7 +66,10 @@ impl Fault {
                 let report = Report::read(status, &body);
                 let kind = report.kind();
                 wait = retry_after.or(report.retry_after()).map(|wait| wait.min(MAX_RETRY_AFTER));
-                let (what, advice) = wording(kind, report.status, config);
+                let (what, mut advice) = wording(kind, report.status, config);
+                if let Some(wait) = wait.filter(|wait| *wait >= LONG_WAIT && kind != Kind::Quota) {
+                    advice = format!("It asks for a wait of {} minutes.", wait.as_secs().div_ceil(60));
+                }
                 (kind, status.map_or(what.into(), |status| format!("{what} (HTTP {status})")), report.message, advice)
             }
             Self::Unreachable(cause) if cause.contains("certificate") => {

@@ -6,12 +6,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use reqwest::header::CONTENT_TYPE;
-use reqwest::{Client, Response, Url, redirect};
+use reqwest::{Client, NoProxy, Proxy, Response, Url, redirect};
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
 use crate::ModelConfig;
 use crate::fault::Fault;
+use crate::vendor::{Env, variable};
 
 const CONNECT_WAIT: Duration = Duration::from_secs(20);
 const KEEP_IDLE: Duration = Duration::from_secs(50);
@@ -20,10 +21,19 @@ const MAX_REDIRECTS: usize = 3;
 const MAX_LOOK_UP: usize = 8 << 20;
 
 /// Connection pools. Clones share them.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct Http {
     /// By whether the address has TLS, then by whether it is on this machine.
     clients: Arc<[[OnceCell<Client>; 2]; 2]>,
+    proxies: Arc<Proxies>,
+}
+
+/// Without any, the system's settings hold.
+#[derive(Default)]
+struct Proxies {
+    /// By whether the address has TLS. They may hold passwords.
+    urls: [Option<String>; 2],
+    exempt: Option<String>,
 }
 
 impl Http {
@@ -31,10 +41,19 @@ impl Http {
         Self::default()
     }
 
+    /// Takes `HTTPS_PROXY` and its like from `env`, which may know more than the process does.
+    pub fn with_proxies(env: Env) -> Self {
+        let read = |name: &str| variable(env, name).or_else(|| variable(env, &name.to_lowercase()));
+        let urls = ["HTTP_PROXY", "HTTPS_PROXY"].map(|name| read(name).or_else(|| read("ALL_PROXY")));
+        Self { proxies: Arc::new(Proxies { urls, exempt: read("NO_PROXY") }), ..Self::default() }
+    }
+
     /// The client for requests to `url`.
     pub async fn client(&self, url: &Url) -> reqwest::Result<&Client> {
         let (tls, local) = (url.scheme() == "https", is_loopback(url));
-        self.clients[usize::from(tls)][usize::from(local)].get_or_try_init(async || build(tls, local)).await
+        self.clients[usize::from(tls)][usize::from(local)]
+            .get_or_try_init(async || build(tls, local, &self.proxies))
+            .await
     }
 
     /// Posts `body` to a path of the model's provider, or gets the path if there is none.
@@ -62,7 +81,7 @@ impl Http {
     }
 }
 
-fn build(tls: bool, local: bool) -> reqwest::Result<Client> {
+fn build(tls: bool, local: bool, proxies: &Proxies) -> reqwest::Result<Client> {
     // This fails only if a provider is installed already.
     #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds much faster")]
     let _ = rustls::crypto::ring::default_provider().install_default();
@@ -83,8 +102,15 @@ fn build(tls: bool, local: bool) -> reqwest::Result<Client> {
         .tcp_nodelay(true)
         .connect_timeout(CONNECT_WAIT)
         .pool_idle_timeout(KEEP_IDLE);
-    let builder = if tls { builder } else { builder.tls_certs_only([]) };
-    if local { builder.no_proxy() } else { builder }.build()
+    let proxy = proxies.urls[usize::from(tls)].as_deref().filter(|_| !local);
+    let needs_roots = tls || proxy.is_some_and(|url| url.starts_with("https:"));
+    let builder = if needs_roots { builder } else { builder.tls_certs_only([]) };
+    match proxy {
+        Some(url) => builder.proxy(Proxy::all(url)?.no_proxy(proxies.exempt.as_deref().and_then(NoProxy::from_string))),
+        None if local => builder.no_proxy(),
+        None => builder,
+    }
+    .build()
 }
 
 /// As much of a body as arrives, up to about `limit` bytes.
@@ -115,4 +141,34 @@ pub(crate) fn is_loopback(url: &Url) -> bool {
 pub(crate) fn authority(url: &Url) -> String {
     let host = url.host_str().unwrap_or_default();
     url.port().map_or_else(|| host.to_owned(), |port| format!("{host}:{port}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::net::TcpListener;
+
+    use super::*;
+
+    /// Both ends are on loopback, so the client is built as if the provider were elsewhere.
+    #[tokio::test]
+    async fn proxy_variables_come_from_the_given_environment() {
+        for (name, exempt, local, expected) in [
+            ("HTTP_PROXY", "", false, "proxy"),
+            ("all_proxy", "", false, "proxy"),
+            ("HTTP_PROXY", "other.example, 127.0.0.0/8", false, "provider"),
+            ("HTTP_PROXY", "", true, "provider"),
+        ] {
+            let listen = async || TcpListener::bind("127.0.0.1:0").await.unwrap();
+            let (proxy, provider) = (listen().await, listen().await);
+            let [proxy_url, url] = [&proxy, &provider].map(|end| format!("http://{}", end.local_addr().unwrap()));
+            let variables = [(name, proxy_url.as_str()), ("no_proxy", exempt)];
+            let http = Http::with_proxies(&|name| Some(variables.iter().find(|(known, _)| *known == name)?.1.into()));
+            let reached = tokio::select! {
+                _ = proxy.accept() => "proxy",
+                _ = provider.accept() => "provider",
+                _ = build(false, local, &http.proxies).unwrap().get(url).send() => "neither",
+            };
+            assert_eq!(reached, expected, "{name} {exempt} {local}");
+        }
+    }
 }

@@ -54,6 +54,7 @@ const PHRASES: &[(Kind, &[&str])] = &[
         "content filter", "content policy", "content management policy", "usage policy", "content exists risk",
         "sensitivecontent", "sensitive content", "new sensitive", "data inspection failed", "datainspectionfailed",
         "inappropriate content", "considered high risk", "moderation", "safety system", "敏感",
+        "policy violation", "bio policy", "cyber policy",
     ]),
     (Kind::Key, &[
         "invalid api key", "incorrect api key", "api key not valid", "api key invalid", "api key expired",
@@ -61,6 +62,14 @@ const PHRASES: &[(Kind, &[&str])] = &[
         "permission error", "permission denied",
     ]),
     (Kind::Transient, &["overloaded", "server is busy", "try again later", "temporarily unavailable"]),
+];
+
+/// What marks an error in a stream, which has no status, as one that a retry would only repeat.
+#[rustfmt::skip]
+const REQUEST_PHRASES: &[&str] = &[
+    "invalid request", "invalid argument", "invalid parameter", "invalid prompt", "bad request", "not found",
+    "invalid image", "invalid base64", "image too", "image file", "image parse", "unsupported image",
+    "download image", "data residency",
 ];
 
 /// The numeric codes of MiniMax and GLM, which send them under any status.
@@ -144,8 +153,11 @@ impl Report {
             (None, Some(408 | 409 | 424 | 425 | 498..)) => Kind::Transient,
             (None, Some(_)) => Kind::Request,
             (None, None) => {
-                let ours = ["invalid request", "invalid argument", "invalid parameter", "bad request", "not found"];
-                if ours.iter().any(|phrase| self.words.contains(phrase)) { Kind::Request } else { Kind::Transient }
+                if REQUEST_PHRASES.iter().any(|phrase| self.words.contains(phrase)) {
+                    Kind::Request
+                } else {
+                    Kind::Transient
+                }
             }
         }
     }

@@ -33,7 +33,8 @@ pub struct Sink<'a> {
 
 impl<'a> Sink<'a> {
     pub fn new(ask: &'a Ask<'a>, draft: &'a Draft<'a>) -> Self {
-        let (splitter, names, usage, keep) = Default::default();
+        let (names, usage, keep) = Default::default();
+        let splitter = Splitter::new(ask.may_think_untagged());
         Self { ask, draft, splitter, names, size: 0, finish: None, usage, keep, half_character: None }
     }
 
@@ -42,9 +43,27 @@ impl<'a> Sink<'a> {
         self.splitter.push(text, &mut emitter(self.draft));
     }
 
-    pub fn reasoning(&mut self, text: &str) {
+    /// Takes reasoning that came in a field of its own.
+    pub fn reasoning(&mut self, mut text: &str) {
+        if text.is_empty() {
+            return;
+        }
+        if self.ask.config.vendor.repeats_reasoning {
+            text = self.draft.read(|reply| text.strip_prefix(&reply.reasoning)).unwrap_or(text);
+        }
+        self.splitter.saw_reasoning(&mut emitter(self.draft));
         self.size += text.len();
         self.draft.push_reasoning(text);
+    }
+
+    /// Adds to the opaque text that goes back with the reply.
+    pub fn extend_signature(&mut self, piece: &str) {
+        self.size += piece.len();
+        match &mut self.keep.text {
+            Value::String(signature) => signature.push_str(piece),
+            unset if !piece.is_empty() => *unset = piece.into(),
+            _ => {}
+        }
     }
 
     pub fn reasoning_len(&self) -> usize {

@@ -15,6 +15,8 @@ use crate::replay::Kept;
 use crate::vendor::Api;
 use crate::wire::Ask;
 
+const USUAL_IMAGES: [&str; 3] = ["image/png", "image/jpeg", "image/webp"];
+
 pub enum Turn<'a> {
     User(UserTurn<'a>),
     Model(ModelTurn<'a>),
@@ -160,6 +162,11 @@ pub fn joined<'a>(pieces: &'a [Piece]) -> Cow<'a, str> {
     texts.reduce(|all, text| all + "\n\n" + text).unwrap_or_default()
 }
 
+/// What the name in an image's address says it is, among the formats that every API takes.
+pub fn media_type_at(url: &str) -> Option<&'static str> {
+    mime_guess::from_path(url.split(['?', '#']).next()?).first_raw().filter(|guess| USUAL_IMAGES.contains(guess))
+}
+
 fn piece<'a>(image: &'a Image, ask: &Ask<'a>) -> Piece<'a> {
     let picture = match image {
         Image::Stored { media_type, blob } => {
@@ -173,8 +180,8 @@ fn piece<'a>(image: &'a Image, ask: &Ask<'a>) -> Piece<'a> {
     // A format that the provider refuses would fail every later turn of the thread.
     let shown = picture.filter(|picture| match picture {
         Picture::Inline { media_type: "image/gif", .. } => !matches!(ask.config.api, Api::Gemini | Api::Ollama),
-        Picture::Inline { media_type, .. } => matches!(*media_type, "image/png" | "image/jpeg" | "image/webp"),
-        Picture::Url(_) => true,
+        Picture::Inline { media_type, .. } => USUAL_IMAGES.contains(media_type),
+        Picture::Url(url) => ask.config.api != Api::Gemini || media_type_at(url).is_some(),
     });
     match (shown.filter(|_| ask.config.supports_vision), image) {
         (Some(picture), _) => Piece::Picture(picture),

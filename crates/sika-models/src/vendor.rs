@@ -47,6 +47,8 @@ pub struct Vendor {
     /// Whether call ids must be nine letters or digits.
     pub short_ids: bool,
     pub stream_options: bool,
+    /// Whether a piece of streamed reasoning may start by repeating all that came before.
+    pub repeats_reasoning: bool,
 }
 
 pub const COMPATIBLE: Vendor = Vendor {
@@ -69,6 +71,7 @@ pub const COMPATIBLE: Vendor = Vendor {
     nested_effort: false,
     short_ids: false,
     stream_options: true,
+    repeats_reasoning: false,
 };
 
 const PLAIN: Vendor = Vendor { classes: &[], default_model: None, ..COMPATIBLE };
@@ -80,6 +83,9 @@ const THINKING_TYPE: Vendor = Vendor {
     json_schema: false,
     ..PLAIN
 };
+/// Without `tool_stream`, a long argument is held back until it is whole, which looks like a stall.
+const GLM: Vendor =
+    Vendor { default_model: Some("glm-5.2"), body: Some(|| json!({"tool_stream": true})), ..THINKING_TYPE };
 const SELF_HOSTED: Vendor =
     Vendor { switch: Some(|on| json!({"chat_template_kwargs": {"enable_thinking": on}})), ..PLAIN };
 
@@ -104,7 +110,7 @@ pub static VENDORS: &[Vendor] = &[
         hosts: &["generativelanguage.googleapis.com"],
         api: Api::Gemini,
         base_url: "https://generativelanguage.googleapis.com",
-        prefixes: &["GEMINI", "GOOGLE"],
+        prefixes: &["GEMINI", "GOOGLE", "GOOGLE_GEMINI"],
         default_model: Some("gemini-flash-latest"),
         key_header: Some("x-goog-api-key"),
         ..PLAIN
@@ -146,6 +152,7 @@ pub static VENDORS: &[Vendor] = &[
         prefixes: &["DASHSCOPE", "QWEN"],
         default_model: Some("qwen3.7-plus"),
         switch: Some(|on| json!({"enable_thinking": on})),
+        cache_markers: true,
         json_schema: false,
         ..PLAIN
     },
@@ -154,17 +161,9 @@ pub static VENDORS: &[Vendor] = &[
         hosts: &["bigmodel.cn"],
         base_url: "https://open.bigmodel.cn/api/paas/v4",
         prefixes: &["ZHIPUAI", "ZHIPU", "GLM"],
-        default_model: Some("glm-5.2"),
-        ..THINKING_TYPE
+        ..GLM
     },
-    Vendor {
-        id: "zai",
-        hosts: &["z.ai"],
-        base_url: "https://api.z.ai/api/paas/v4",
-        prefixes: &["ZAI"],
-        default_model: Some("glm-5.2"),
-        ..THINKING_TYPE
-    },
+    Vendor { id: "zai", hosts: &["z.ai"], base_url: "https://api.z.ai/api/paas/v4", prefixes: &["ZAI"], ..GLM },
     Vendor {
         id: "minimax",
         classes: &["PatchedChatMiniMax"],
@@ -173,6 +172,9 @@ pub static VENDORS: &[Vendor] = &[
         prefixes: &["MINIMAX"],
         default_model: Some("MiniMax-M3"),
         body: Some(|| json!({"reasoning_split": true})),
+        // Its models think unless told not to, and have different words for "on".
+        switch: Some(|on| if on { json!({}) } else { json!({"thinking": {"type": "disabled"}}) }),
+        repeats_reasoning: true,
         json_schema: false,
         ..PLAIN
     },
@@ -277,6 +279,12 @@ impl Vendor {
         self.first_set(env, &["API_KEY"])
     }
 
+    /// Gateways with Anthropic's API often take a bearer token in place of a key. One from a
+    /// subscription's login is not ours to use.
+    pub fn token_in(&self, env: Env) -> Option<String> {
+        self.first_set(env, &["AUTH_TOKEN"]).filter(|token| self.api == Api::Anthropic && !is_login(token))
+    }
+
     pub fn url_in(&self, env: Env) -> Option<String> {
         let host = || self.first_set(env, &["HOST"]).filter(|_| self.api == Api::Ollama).map(ollama_url);
         self.first_set(env, &["BASE_URL", "API_BASE", "ENDPOINT"]).or_else(host)
@@ -290,6 +298,10 @@ impl Vendor {
         let names = self.prefixes.iter().flat_map(|prefix| suffixes.iter().map(move |end| format!("{prefix}_{end}")));
         names.into_iter().find_map(|name| variable(env, &name))
     }
+}
+
+pub fn is_login(key: &str) -> bool {
+    key.starts_with("sk-ant-oat")
 }
 
 /// `OLLAMA_HOST` is also the address that the server binds, so it may lack a scheme, host or port.

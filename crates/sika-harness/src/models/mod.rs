@@ -43,7 +43,7 @@ pub enum Role {
 impl Roster {
     /// `own` models come before the configured ones.
     pub fn new(config: &Config, own: Vec<Arc<dyn Model>>, tape: Option<Tape>) -> Self {
-        let (http, settings) = (Http::new(), &config.settings);
+        let (http, settings) = (Http::with_proxies(&|name| config.env.get(name)), &config.settings);
         let mut models = own;
         match tape.as_ref().and_then(Tape::stand_in) {
             Some(player) => models = vec![player],

@@ -133,8 +133,21 @@ impl<'a> Ask<'a> {
 
     /// The effort in the vendor's words.
     fn effort(&self) -> Option<&str> {
-        let wished = self.wished_effort().map(|effort| self.config.vendor.efforts[effort as usize]);
-        wished.or(self.settings.effort.as_deref()).filter(|_| !self.settings.forbids_thinking())
+        if self.settings.forbids_thinking() {
+            // A model that must think is asked for the least that it can do.
+            return self.family.efforts.filter(|_| self.family.always_thinks).map(|words| words[0]);
+        }
+        let words = self.family.efforts.unwrap_or(self.config.vendor.efforts);
+        self.wished_effort().map(|effort| words[effort as usize]).or(self.settings.effort.as_deref())
+    }
+
+    /// Whether the model's chat template may have opened a think tag for it, which a server without
+    /// a reasoning parser then leaves out of the reply.
+    pub fn may_think_untagged(&self) -> bool {
+        let name = self.model.to_lowercase();
+        let by_name = ["thinking", "deepseek-r1", "qwq", "minimax-m2"].iter().any(|word| name.contains(word));
+        let by_switch = self.settings.body.get("chat_template_kwargs").is_some() && self.thinking;
+        self.config.api == Api::Chat && self.family.maker == Maker::Other && (by_name || by_switch)
     }
 
     /// The wished effort in tokens of thinking.
@@ -184,6 +197,9 @@ impl<'a> Ask<'a> {
         let mut fields = Map::new();
         merge(&mut fields, options);
         merge(&mut fields, self.settings.body.clone().into());
+        if self.family.always_thinks && self.settings.forbids_thinking() {
+            fields.shift_remove("thinking");
+        }
         fields.into()
     }
 
@@ -196,7 +212,7 @@ impl<'a> Ask<'a> {
         let has_tools = !self.request.tools.is_empty() || !hosted.is_empty();
         fields.retain(|key, value| match key.as_str() {
             "messages" | "input" | "contents" => false,
-            "tool_choice" | "parallel_tool_calls" => has_tools && prune(value),
+            "tool_choice" | "parallel_tool_calls" | "tool_stream" => has_tools && prune(value),
             _ => prune(value),
         });
         let mut w = Writer::default();

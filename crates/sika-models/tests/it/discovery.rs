@@ -64,6 +64,28 @@ async fn a_bare_base_url_is_asked_once_for_its_models() {
 }
 
 #[tokio::test]
+async fn a_bare_base_url_tells_its_window() {
+    for entry in
+        [json!({"id": "m", "max_model_len": 8192}), json!({"id": "m", "meta": {"n_ctx": 8192, "n_ctx_train": 9}})]
+    {
+        let server = Server::always(Answer::new(200, json!({"data": [entry]}))).await;
+        let model = connect(&models_from_env(&env(&[("OPENAI_BASE_URL", &server.url)]))[0], &Http::new());
+        Draft::unseen(&*model, &hello()).await.unwrap_err();
+        assert_eq!(model.profile().context_window, Some(8192));
+    }
+}
+
+#[tokio::test]
+async fn an_anthropic_gateway_may_take_a_bearer_token() {
+    let server = Server::always(Answer::new(401, "bad token: gateway-secret")).await;
+    let models = |token| models_from_env(&env(&[("ANTHROPIC_BASE_URL", &server.url), ("ANTHROPIC_AUTH_TOKEN", token)]));
+    let error = Draft::unseen(&*connect(&models("gateway-secret")[0], &Http::new()), &hello()).await.unwrap_err();
+    assert_eq!(server.last().headers["authorization"], "Bearer gateway-secret");
+    assert!(!error.message.contains("gateway-secret") && !server.last().headers.contains_key("x-api-key"));
+    assert!(models("sk-ant-oat01-login").is_empty());
+}
+
+#[tokio::test]
 async fn ollama_offers_a_model_that_can_call_tools() {
     let server = Server::start(|request| {
         let answer = match request.body["model"].as_str() {

@@ -60,6 +60,22 @@ async fn settings_reach_each_vendor_in_its_own_words() {
             json!({"max_tokens": 9000, "thinking": {"type": "enabled", "budget_tokens": 4096}}),
             with(thinking("disabled"), json!({"max_tokens": 9000, "temperature": 0.5})),
         ),
+        (
+            json!({"use": "glm", "model": "glm-5.3"}),
+            with(thinking("enabled"), json!({"reasoning_effort": "low"})),
+            json!({"reasoning_effort": "low"}),
+        ),
+        (json!({"use": "kimi", "model": "kimi-k2.7-code", "supports_reasoning_effort": false}), thinking("enabled"), json!({})),
+        (
+            json!({"use": "minimax", "model": "MiniMax-M3", "supports_reasoning_effort": false}),
+            json!({"reasoning_split": true}),
+            with(thinking("disabled"), json!({"reasoning_split": true})),
+        ),
+        (
+            json!({"use": "anthropic", "model": "claude-sonnet-5-5", "thinking": {"type": "enabled", "budget_tokens": 4096}}),
+            json!({"max_tokens": 32000, "thinking": {"type": "adaptive", "display": "summarized"}, "output_config": {"effort": "low"}}),
+            json!({"max_tokens": 32000, "output_config": {"effort": "low"}}),
+        ),
         (json!({"use": "anthropic", "max_tokens": 1000}), json!({"max_tokens": 1000}), json!({"max_tokens": 1000})),
         (
             json!({"use": "anthropic", "model": "claude-opus-4-8"}),
@@ -99,7 +115,37 @@ async fn limits_temperatures_and_cache_keys_go_only_where_they_are_taken() {
 }
 
 #[tokio::test]
-async fn claude_gets_three_cache_markers_unless_the_request_is_a_one_off() {
+async fn a_vendors_harmful_defaults_are_overridden() {
+    let equipped = ModelRequest { tools: vec![tool("f", json!({}))], ..hello() };
+    assert_eq!(sent(json!({"use": "zai"}), &equipped).await["tool_stream"], true);
+    assert_eq!(settings(sent(json!({"use": "zai"}), &hello()).await), json!({}));
+    let doubao = json!({"use": "ark", "model": "doubao-seed-2-1-turbo-260628"});
+    assert_eq!(sent(doubao.clone(), &hello()).await["max_tokens"], 32_000);
+    assert_eq!(sent(with(doubao, json!({"max_tokens": 9})), &hello()).await["max_tokens"], 9);
+
+    let kimi = json!({"use": "kimi", "model": "kimi-k3", "supports_thinking": true, "supports_reasoning_effort": true});
+    let medium = ModelRequest { thinking: true, effort: Some(Effort::Medium), ..hello() };
+    assert_eq!(sent(kimi, &medium).await["reasoning_effort"], "high");
+}
+
+#[tokio::test]
+async fn gemini_is_told_the_type_of_a_linked_image() {
+    let urls = ["https://example.com/a.JPG?size=2", "https://example.com/a"];
+    let message =
+        UserMessage { parts: urls.map(|url| Part::Image(Image::Url(url.into()))).into(), ..UserMessage::new("") };
+    let request = ModelRequest { messages: vec![Message::User(Arc::new(message))], ..hello() };
+    let expected = json!([
+        {"fileData": {"mimeType": "image/jpeg", "fileUri": urls[0]}},
+        {"text": "[image not shown: https://example.com/a]"},
+    ]);
+    assert_eq!(
+        sent(json!({"use": "gemini", "supports_vision": true}), &request).await["contents"][0]["parts"],
+        expected
+    );
+}
+
+#[tokio::test]
+async fn claude_and_qwen_get_three_cache_markers_unless_the_request_is_a_one_off() {
     let mut request = hello();
     for n in 0..5 {
         let call = ToolCall { id: format!("c{n}"), name: "f".into(), ..ToolCall::default() };
@@ -112,6 +158,9 @@ async fn claude_gets_three_cache_markers_unless_the_request_is_a_one_off() {
         (json!({"use": "anthropic", "enable_prompt_caching": false}), &cached, 0),
         (json!({"use": "openrouter", "model": "anthropic/claude-sonnet-4.6"}), &cached, 3),
         (json!({"use": "openrouter", "model": "openai/gpt-5"}), &cached, 0),
+        (json!({"use": "qwen", "model": "qwen3.6-plus"}), &cached, 3),
+        (json!({"use": "qwen", "model": "glm-5"}), &cached, 0),
+        (json!({"use": "vllm", "model": "qwen3.6-plus"}), &cached, 0),
     ] {
         let body = sent(entry.clone(), request).await;
         assert_eq!(body.to_string().matches("cache_control").count(), markers, "{entry}");
@@ -148,6 +197,12 @@ async fn reasoning_and_signatures_go_back_as_they_came() {
         (json!({}), vec![json!({"reasoning_content": "plan"})], &call, json!({"reasoning_content": "plan"})),
         (json!({}), vec![json!({"reasoning": "plan"})], &call, json!({"reasoning": "plan"})),
         (json!({}), pieces.map(details).into(), &call, details(json!({"text": "plan", "signature": "sig"}))),
+        (
+            json!({"use": "ark"}),
+            vec![json!({"reasoning_content": "plan", "encrypted_content": "se"}), json!({"encrypted_content": "aled"})],
+            &call,
+            json!({"reasoning_content": "plan", "encrypted_content": "sealed"}),
+        ),
         (json!({"model": "gemini-3.5-flash"}), vec![], &signed, json!({})),
     ] {
         let stream = [thoughts, vec![json!({"tool_calls": [call]})]].concat();
@@ -219,6 +274,10 @@ async fn a_base_url_may_be_written_in_any_usual_way() {
         (json!({"use": "anthropic"}), "/anthropic/v1", "/anthropic/v1/messages"),
         (json!({"use": "ollama"}), "/v1", "/api/chat"),
         (json!({"use": "gemini", "model": "models/g"}), "/v1beta", "/v1beta/models/g:streamGenerateContent?alt=sse"),
+        (json!({"use": "openai", "model": "gpt-5.6-terra"}), "/v1", "/v1/responses"),
+        (json!({"use": "openai", "model": "gpt-5.6-terra", "use_responses_api": false}), "/v1", "/v1/chat/completions"),
+        (json!({"model": "gpt-5.6-terra"}), "/v1", "/v1/chat/completions"),
+        (json!({"use": "azure", "model": "gpt-6-sol", "api_version": "2024-10-21"}), "", "/openai/v1/responses"),
         (json!({"use": "azure"}), "", "/openai/v1/chat/completions"),
         (
             json!({"use": "langchain_openai:AzureChatOpenAI", "azure_deployment": "d", "api_version": "2024-10-21"}),

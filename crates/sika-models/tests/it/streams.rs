@@ -65,6 +65,8 @@ async fn reasoning_has_one_channel() {
         json!({"reasoning": "plan", "reasoning_details": details}),
         json!({"content": [{"type": "thinking", "thinking": [{"type": "text", "text": "plan"}]}]}),
         json!({"content": "<think>plan</think>\n\n"}),
+        json!({"content": "<think>plan</think>", "reasoning_content": "plan"}),
+        json!({"content": "\n</think>\n", "reasoning_content": "plan"}),
     ] {
         let reply = read(json!({}), deltas([thought.clone(), json!({"content": "Hi"})])).await.unwrap();
         assert_eq!((&*reply.reasoning, &*reply.text), ("plan", "Hi"), "{thought}");
@@ -83,11 +85,66 @@ async fn think_tags_split_the_same_in_any_pieces() {
         (" <thin ice>", "", " <thin ice>"),
         ("<thi", "", "<thi"),
     ];
+    splits_in_any_pieces(json!({}), &cases).await;
+    splits_in_any_pieces(json!({}), &[("a </think> b", "", "a </think> b"), ("</think>\nHi", "", "Hi")]).await;
+}
+
+#[tokio::test]
+async fn a_thinking_model_may_leave_out_the_opening_tag() {
+    let entry = json!({"model": "Qwen/Qwen3-235B-A22B-Thinking-2507"});
+    let cases = [
+        ("计划 < b\n</think>\n\nHi </think>", "计划 < b\n", "Hi </think>"),
+        ("<think>plan</think>Hi", "plan", "Hi"),
+        ("No reasoning at all.", "", "No reasoning at all."),
+        ("Close it with `</think>`.", "", "Close it with `</think>`."),
+        ("```\n</think>\n```", "", "```\n</think>\n```"),
+    ];
+    splits_in_any_pieces(entry.clone(), &cases).await;
+    let parsed = read(entry, deltas([json!({"reasoning": "plan"}), json!({"content": "a </think> b"})])).await.unwrap();
+    assert_eq!((&*parsed.reasoning, &*parsed.text), ("plan", "a </think> b"));
+}
+
+#[tokio::test]
+async fn minimax_may_repeat_its_reasoning_so_far() {
+    let snapshots = ["A", "A plan", "A plan", "."].map(|text| json!({"reasoning_details": [{"text": text}]}));
+    assert_eq!(read(json!({"use": "minimax"}), deltas(snapshots)).await.unwrap().reasoning, "A plan.");
+}
+
+#[tokio::test]
+async fn a_response_keeps_its_messages_apart_and_its_refusals_final() {
+    let entry = json!({"use_responses_api": true});
+    let message = |text| json!({"type": "message", "id": text, "content": [{"type": "output_text", "text": text}]});
+    let done = json!({"type": "response.completed", "response": {"output": [message("Looking."), message("Found.")]}});
+    assert_eq!(read(entry.clone(), Answer::events([done])).await.unwrap().text, "Looking.\n\nFound.");
+
+    for (code, kind) in [
+        ("server_error", ModelErrorKind::Transient),
+        ("rate_limit_exceeded", ModelErrorKind::Rate),
+        ("bio_policy", ModelErrorKind::Filter),
+        ("misalignment_policy_violation", ModelErrorKind::Filter),
+        ("invalid_prompt", ModelErrorKind::Request),
+        ("image_too_large", ModelErrorKind::Request),
+        ("failed_to_download_image", ModelErrorKind::Request),
+    ] {
+        let failed = json!({"type": "response.failed", "response": {"error": {"code": code, "message": "No."}}});
+        assert_eq!(read(entry.clone(), Answer::events([failed])).await.unwrap_err().kind, kind, "{code}");
+    }
+}
+
+#[tokio::test]
+async fn qwen_reports_what_it_wrote_to_its_cache() {
+    let usage = json!({"usage": {"prompt_tokens": 9, "prompt_tokens_details": {"cache_creation_input_tokens": 7}}});
+    let reply = read(json!({"use": "qwen"}), Answer::events([finished("stop"), usage])).await.unwrap();
+    assert_eq!(reply.usage.cache_write, 7);
+}
+
+/// Each case is what the model writes, then the reasoning and the text in that.
+async fn splits_in_any_pieces(entry: Value, cases: &[(&str, &str, &str)]) {
     let mut random = fastrand::Rng::with_seed(3);
-    for (written, reasoning, text) in cases {
+    for &(written, reasoning, text) in cases {
         for _ in 0..20 {
             let pieces = written.split_inclusive(|_| random.u8(..3) == 0).map(|piece| json!({"content": piece}));
-            let reply = read(json!({}), deltas(pieces)).await.unwrap();
+            let reply = read(entry.clone(), deltas(pieces)).await.unwrap();
             assert_eq!((&*reply.reasoning, &*reply.text), (reasoning, text));
         }
     }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use sika_core::Effort;
 
 use super::{Ask, Exchange, cache_marker, is_cache_point, text_block};
-use crate::family::Thinking;
+use crate::family::{Maker, Thinking};
 use crate::json::Writer;
 use crate::schema::{self, Dialect};
 use crate::turns::{Answer, Item, ModelTurn, Picture, Piece, Turn, UserTurn, turns};
@@ -44,9 +44,9 @@ pub fn prepare(ask: &Ask) -> Exchange {
 }
 
 fn options(ask: &Ask) -> Value {
-    let adaptive = ask.family.thinking == Thinking::Effort;
+    let adaptive = ask.family.maker == Maker::Anthropic && ask.family.thinking == Thinking::Effort;
     let thinking = ask.thinking.then(|| match adaptive {
-        true => json!({"type": "adaptive", "display": "summarized"}),
+        true => adaptive_thinking(),
         false => json!({"type": "enabled"}),
     });
     let output = ask.request.output.as_ref().filter(|_| ask.family.output_format);
@@ -68,9 +68,15 @@ fn options(ask: &Ask) -> Value {
     })
 }
 
+fn adaptive_thinking() -> Value {
+    json!({"type": "adaptive", "display": "summarized"})
+}
+
 /// Keeps the rules that tie thinking to the rest of the request.
 fn reconcile_thinking(fields: &mut Value, ask: &Ask, turns: &[Turn]) {
-    if fields["thinking"]["type"] == "enabled" {
+    if fields["thinking"]["type"] == "enabled" && ask.family.adaptive_only {
+        fields["thinking"] = adaptive_thinking();
+    } else if fields["thinking"]["type"] == "enabled" {
         let room = fields["max_tokens"].as_u64().unwrap_or_default();
         let wished = ask.budget().unwrap_or(Ask::budget_for(Effort::Medium));
         let budget = fields["thinking"]["budget_tokens"].as_u64().filter(|budget| *budget < room);

@@ -14,7 +14,7 @@ use crate::turns::{ModelTurn, Piece, Turn, UserTurn, joined, pictures, turns};
 pub fn prepare(ask: &Ask) -> Exchange {
     let turns = turns(ask);
     let system = ask.system();
-    let marks = ask.config.vendor.cache_markers && ask.family.maker == Maker::Anthropic && ask.cache_key().is_some();
+    let marks = ask.config.vendor.cache_markers && ask.family.wants_cache_markers() && ask.cache_key().is_some();
     let messages = |w: &mut Writer| {
         w.key("messages").array(|w| {
             w.when(!system.is_empty(), |w| w.object(|w| text_content(w.field("role", "system"), &system, marks)));
@@ -50,11 +50,13 @@ fn fields(ask: &Ask) -> Value {
         true => json!({"type": "json_schema", "json_schema": format}),
         false => json!({"type": "json_object"}),
     });
+    // Ark would cut an answer, and so a file that is being written, at 4,096 tokens.
+    let limit = ask.max_tokens().or((ask.family.maker == Maker::ByteDance).then_some(ask.family.output));
     let mut options = json!({
         "model": ask.model,
         "stream": true,
         "stream_options": ask.config.stream_usage.then(|| json!({"include_usage": true})),
-        (if reasons { "max_completion_tokens" } else { vendor.limit_field }): ask.max_tokens(),
+        (if reasons { "max_completion_tokens" } else { vendor.limit_field }): limit,
         "temperature": ask.temperature(),
         "response_format": format,
         "prompt_cache_key": ask.cache_key().filter(|_| vendor.cache_key),
@@ -118,6 +120,7 @@ fn assistant<'w>(w: &'w mut Writer, turn: &ModelTurn, ask: &Ask) -> &'w mut Writ
     } else if let Some(field) = turn.kept.field().or(filler.map(|_| "reasoning_content")) {
         w.field(field, if turn.reasoning.is_empty() { filler.unwrap_or_default() } else { turn.reasoning });
     }
+    w.maybe("encrypted_content", turn.kept.text().as_str());
 
     w.when(!turn.calls.is_empty(), |w| {
         w.key("tool_calls").array(|w| {

@@ -44,6 +44,8 @@ struct Delta<'a> {
     reasoning: Loose<'a>,
     reasoning_text: Loose<'a>,
     reasoning_details: Value,
+    /// Ark's reasoning in full, where the readable field holds less.
+    encrypted_content: Loose<'a>,
     tool_calls: Option<Vec<Fragment<'a>>>,
     function_call: Option<Function<'a>>,
 }
@@ -130,12 +132,17 @@ fn read_usage(usage: &Value, sink: &mut Sink) {
         "/cached_tokens",
         "/cache_read_input_tokens",
     ];
+    let written = [
+        "/prompt_tokens_details/cache_write_tokens",
+        "/prompt_tokens_details/cache_creation_input_tokens",
+        "/cache_creation_input_tokens",
+    ];
     if input > 0 || output > 0 {
         sink.usage = Usage {
             input: if input > 0 { input } else { sink.usage.input },
             output,
             cache_read: count(usage, &read),
-            cache_write: count(usage, &["/prompt_tokens_details/cache_write_tokens", "/cache_creation_input_tokens"]),
+            cache_write: count(usage, &written),
             reasoning: count(usage, &["/completion_tokens_details/reasoning_tokens", "/reasoning_tokens"]),
             cost: 0.0,
         };
@@ -160,6 +167,7 @@ impl Reader {
             sink.keep.field = Some(field);
             sink.reasoning(text);
         }
+        sink.extend_signature(delta.encrypted_content.text());
 
         match &delta.content {
             Loose::Text(text) => sink.text(text),

@@ -8,7 +8,7 @@ use super::{Ask, Exchange, UNSIGNED};
 use crate::family::Thinking;
 use crate::json::Writer;
 use crate::schema::{self, Dialect};
-use crate::turns::{Answer, ModelTurn, Picture, Piece, Turn, UserTurn, turns};
+use crate::turns::{Answer, ModelTurn, Picture, Piece, Turn, UserTurn, media_type_at, turns};
 
 pub fn prepare(ask: &Ask) -> Exchange {
     let tools = |w: &mut Writer| {
@@ -92,7 +92,9 @@ fn response<'w>(w: &'w mut Writer, answer: &Answer) -> &'w mut Writer {
 fn part<'w>(w: &'w mut Writer, piece: &Piece) -> &'w mut Writer {
     w.object(|w| match piece {
         Piece::Text(text) => w.field("text", text),
-        Piece::Picture(Picture::Url(url)) => w.key("fileData").object(|w| w.field("fileUri", url)),
+        Piece::Picture(Picture::Url(url)) => {
+            w.key("fileData").object(|w| w.maybe("mimeType", media_type_at(url)).field("fileUri", url))
+        }
         Piece::Picture(Picture::Inline { media_type, data }) => {
             w.key("inlineData").object(|w| w.field("mimeType", media_type).field("data", format_args!("{data}")))
         }

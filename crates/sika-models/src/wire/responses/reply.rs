@@ -47,6 +47,8 @@ pub struct Reader {
     items: Vec<Item>,
     /// The item and summary part that the last reasoning belonged to.
     paragraph: Option<(usize, Option<u64>)>,
+    /// The item that the last text belonged to. Commentary and the answer are two.
+    message: Option<usize>,
 }
 
 impl Decoder for Reader {
@@ -97,7 +99,12 @@ impl Reader {
             return Ok(());
         }
         match self.items[at].kind {
-            Kind::Message => sink.text(text),
+            Kind::Message => {
+                if self.message.replace(at).is_some_and(|last| last != at) {
+                    sink.text("\n\n");
+                }
+                sink.text(text);
+            }
             Kind::Reasoning => {
                 if self.paragraph.replace((at, part)).is_some_and(|last| last != (at, part)) {
                     sink.reasoning("\n\n");

@@ -37,6 +37,7 @@ pub struct Assignment {
     /// For a sub-agent, its lead's run.
     pub lead: Option<Run>,
     pub signals: Signals,
+    pub file_locks: middleware::read_before_write::FileLocks,
     /// Names this conversation in a recording.
     pub track: String,
     pub command_only: bool,
@@ -70,6 +71,7 @@ impl Assignment {
             timeout: Duration::from_secs(timeout),
             budget: settings.token_budget.clone(),
             lead: None,
+            file_locks: Default::default(),
             signals,
             track: recording::LEAD.into(),
             command_only: orders.command_only,

@@ -59,8 +59,12 @@ pub enum Action {
 #[derive(Deserialize)]
 pub struct Decision {
     pub action: Action,
-    #[serde(default)]
+    #[serde(default = "by_the_hook")]
     pub reason: String,
+}
+
+fn by_the_hook() -> String {
+    "the hook".into()
 }
 
 /// A person's answer to an approval.
@@ -107,10 +111,11 @@ impl Policy {
             Ok(Matcher { tool, arguments: rule.when.iter().map(pattern).collect::<Result<_, String>>()? })
         };
         let matchers = settings.rules.iter().enumerate().map(compile).collect::<Result<_, String>>()?;
-        Ok(Self {
-            settings: settings.clone(),
-            matchers,
-            hook: settings.hook.as_ref().map(hook::Caller::new).transpose()?,
+        let hook = settings.hook.as_ref().map(hook::Caller::new).transpose()?;
+        Ok(if settings.enabled {
+            Self { settings: settings.clone(), matchers, hook }
+        } else {
+            Self { settings: Guardrails::default(), matchers: Vec::new(), hook: None }
         })
     }
 
@@ -135,6 +140,12 @@ impl Policy {
         }
         let arguments = as_the_tool_reads_them(setup, next, call);
         for (number, (rule, matcher)) in (1..).zip(rules.iter().zip(&self.matchers)) {
+            if let Some(name) = rule.misspelt_argument(next, call) {
+                return decision(
+                    Action::Deny,
+                    &format!("rule {number} names `{name}`, an argument that this tool lacks"),
+                );
+            }
             if matcher.matches(&call.name, &arguments, rule.action) {
                 return decision(rule.action, rule.reason.as_ref().unwrap_or(&format!("rule {number}")));
             }
@@ -149,6 +160,15 @@ impl Policy {
             tracing::warn!("the guardrail hook failed: {problem}");
             decision(if *fail_closed { Action::Deny } else { *default }, "the hook failed")
         })
+    }
+}
+
+impl Rule {
+    /// Such a rule could never match, and would let through what it was written to stop.
+    fn misspelt_argument(&self, next: NextTool<'_>, call: &ToolCall) -> Option<&String> {
+        let tool = next.tool(&call.name).filter(|_| self.tool == call.name && self.action != Action::Allow)?;
+        let known = tool.spec().parameters["properties"].as_object()?;
+        self.when.keys().find(|name| !known.contains_key(*name))
     }
 }
 

@@ -19,16 +19,22 @@ pub struct Clarification;
 #[async_trait]
 impl Middleware for Clarification {
     async fn around_tool(&self, call: &ToolCall, next: NextTool<'_>) -> Result<ToolOutput, ToolError> {
-        let is_question = |call: &ToolCall| call.name == AskClarification::NAME;
-        let comes_with_one =
-            next.run.state(|state| state.open_reply().is_some_and(|reply| reply.calls.iter().any(is_question)));
-        if comes_with_one && !is_question(call) {
-            return Err(ToolError::new(
-                "not run, because it came with a question to the user. Call it again after the answer.",
-            ));
-        }
+        hold_back(call, next)?;
         next.call(call).await
     }
+}
+
+/// Refuses a call that came in one reply with a question.
+pub fn hold_back(call: &ToolCall, next: NextTool<'_>) -> Result<(), ToolError> {
+    let is_question = |call: &ToolCall| call.name == AskClarification::NAME && next.tool(&call.name).is_some();
+    let comes_with_one =
+        next.run.state(|state| state.open_reply().is_some_and(|reply| reply.calls.iter().any(is_question)));
+    if comes_with_one && !is_question(call) {
+        return Err(ToolError::new(
+            "not run, because it came with a question to the user. Call it again after the answer.",
+        ));
+    }
+    Ok(())
 }
 
 /// An answer given as a value, as the message that the agent reads.
@@ -91,6 +97,7 @@ impl TypedTool for AskClarification {
                 "ask one question, with at most {MAX_FIELDS} fields and {MAX_OPTIONS} options"
             )));
         }
+        check_form(&fields)?;
         let mut text = arguments.context.iter().chain([&arguments.question]).cloned().collect::<Vec<_>>().join("\n\n");
         for (number, option) in (1..).zip(&options) {
             let _ = write!(text, "\n{number}. {option}");
@@ -113,4 +120,17 @@ impl TypedTool for AskClarification {
         let question = Question { id: sika_core::new_id(), value: value.clone() };
         Ok(ToolOutput::text(text).with_detail(KIND, value).with_event(Event::Asked(question)))
     }
+}
+
+/// Refuses a form that nobody could fill in.
+fn check_form(fields: &[Field]) -> Result<(), ToolError> {
+    for (place, Field { name, kind, options, .. }) in fields.iter().enumerate() {
+        if name.trim().is_empty() || fields[..place].iter().any(|earlier| earlier.name == *name) {
+            return Err(ToolError::new("each field needs a name of its own"));
+        }
+        if matches!(kind, FieldKind::Select | FieldKind::MultiSelect) && options.as_ref().is_none_or(Vec::is_empty) {
+            return Err(ToolError::new(format!("the field `{name}` needs options to pick from")));
+        }
+    }
+    Ok(())
 }

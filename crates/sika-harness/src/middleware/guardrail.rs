@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde_json::json;
 use sika_core::{Middleware, NextTool, Question, Stop, ToolCall, ToolError, ToolOutput, async_trait};
 
+use super::clarification;
 use crate::assignment::Assignment;
 use crate::guard::{APPROVAL, Action, Answer, Decision};
 
@@ -14,14 +15,15 @@ pub struct Guardrail(pub Arc<Assignment>);
 impl Middleware for Guardrail {
     async fn around_tool(&self, call: &ToolCall, next: NextTool<'_>) -> Result<ToolOutput, ToolError> {
         let (setup, run) = (&self.0.setup, next.run);
-        if setup.policy.is_empty() {
-            return next.call(call).await;
-        }
         let id = run.state(|state| format!("{}:{}", state.open_reply().map_or("", |reply| &reply.id), call.id));
-        // A resumed run does not put the call to the hook again, but a rule may have been tightened.
         let (answer, asked) =
             run.state(|state| (state.answer(&id).cloned(), state.questions().iter().any(|open| open.id == id)));
         let is_back = answer.is_some() || asked;
+        // A call that was put to a person stays theirs to decide, even if its rule has gone since.
+        if setup.policy.is_empty() && !is_back {
+            return next.call(call).await;
+        }
+        // A resumed run does not put the call to the hook again, but a rule may have been tightened.
         let Decision { action, reason } = setup.policy.decide(setup, next, call, !is_back).await;
         if action == Action::Deny {
             return self.deny(call, next, &reason).await;
@@ -31,6 +33,8 @@ impl Middleware for Guardrail {
                 setup.audit(run, call, "allowed", &reason).await?;
                 return next.call(call).await;
             }
+            // Nobody is asked about a call that would not run anyway.
+            clarification::hold_back(call, next)?;
             if !asked {
                 setup.audit(run, call, "asked", &reason).await?;
             }

@@ -32,7 +32,9 @@ impl Middleware for LargeResults {
             users.filter(|(_, text)| estimate_tokens(text) > limit).collect()
         });
         for (id, text) in too_long {
-            let stub = self.preview(run, text, limit / 4, "message").await;
+            // The user's own words come first, since the thread's title is taken from them.
+            let (ends, saved) = self.spill(run, text, limit / 4).await;
+            let stub = format!("{ends}\n[This message is too long to show whole. {saved}]");
             run.append([Event::Offloaded(vec![(id, stub)])]).await?;
         }
         Ok(())
@@ -50,19 +52,39 @@ impl Middleware for LargeResults {
         let is_exempt = call.name == "bash" && !limits.tool_overrides.contains_key("bash")
             || limits.exempt_tools.contains(&call.name);
         let is_long = !is_exempt && max_chars > 0 && clip::head(&output.text, max_chars).len() < output.text.len();
-        if limits.enabled && (is_long || estimate_tokens(&output.text) > share) {
-            output.text = self.preview(next.run, output.text, share * 3 / 4, "result").await;
+        if !limits.enabled || !(is_long || estimate_tokens(&output.text) > share) {
+            return Ok(output);
         }
+        // Saved to another file, a page would be just as hard to read there.
+        let page = (call.name == "read_file" && !is_long).then(|| first_lines(&output.text, share)).flatten();
+        output.text = match page {
+            Some(page) => page,
+            None => {
+                let (ends, saved) = self.spill(next.run, output.text, share * 3 / 4).await;
+                format!("[This result is too long to show whole. {saved}]\n{ends}")
+            }
+        };
         Ok(output)
     }
 }
 
 impl LargeResults {
-    async fn preview(&self, run: &Run, text: String, max_tokens: u64, what: &str) -> String {
+    /// The ends of `text`, and a sentence on where the whole is.
+    async fn spill(&self, run: &Run, text: String, max_tokens: u64) -> (String, String) {
         let limits = &self.0.settings().tool_output;
         let ends =
             clip::to_tokens(&clip::ends(&text, limits.preview_head_chars, limits.preview_tail_chars), max_tokens);
-        let saved = self.0.setup.with_files(run, move |files| spill::save(&files, &text)).await;
-        format!("[This {what} is too long to show whole. {saved}]\n{ends}")
+        (ends, self.0.setup.with_files(run, move |files| spill::save(&files, &text)).await)
     }
+}
+
+/// As many whole lines as fit, and how to go on. `None` if not even one does.
+fn first_lines(text: &str, max_tokens: u64) -> Option<String> {
+    let fitting = text.split_inclusive('\n').scan(max_tokens, |left, line| {
+        *left = left.checked_sub(estimate_tokens(line))?;
+        Some(line)
+    });
+    let page: String = fitting.collect();
+    let lines = page.lines().count();
+    (lines > 0).then(|| format!("{page}[Only these {lines} lines fit your context. Read on with start_line.]"))
 }

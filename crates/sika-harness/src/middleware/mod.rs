@@ -11,7 +11,7 @@ mod large_results;
 mod llm_error_handling;
 mod loop_detection;
 mod pause;
-mod read_before_write;
+pub mod read_before_write;
 mod sandbox;
 mod sandbox_audit;
 mod steering;
@@ -52,7 +52,7 @@ pub fn chain(assignment: &Arc<Assignment>, tools: &[Arc<dyn Tool>]) -> Vec<Arc<d
         when(true, dangling_tool_call::DanglingToolCall),
         when(true, llm_error_handling::LlmErrorHandling(a())),
         // Whatever comes below sees a call as a person has edited it.
-        when(settings.guardrails.enabled, guardrail::Guardrail(a())),
+        when(true, guardrail::Guardrail(a())),
         when(true, sandbox_audit::SandboxAudit(a())),
         when(true, large_results::LargeResults(a())),
         when(true, tool_error_handling::ToolErrorHandling),

@@ -1,15 +1,21 @@
 //! Refuses to change an existing file that the agent has not seen, or that has changed since it did.
 //! Its own writes count as seeing.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
+use parking_lot::Mutex;
 use sika_core::{Event, Footprint, Middleware, NextTool, ToolCall, ToolError, ToolOutput, async_trait};
 use sika_sandbox::ThreadFiles;
 
 use crate::assignment::Assignment;
 
 pub struct ReadBeforeWrite(pub Arc<Assignment>);
+
+/// Shared by a lead and its sub-agents, so that none writes a file between another's check and write.
+#[derive(Clone, Default)]
+pub struct FileLocks(Arc<Mutex<HashMap<String, Arc<tokio::sync::RwLock<()>>>>>);
 
 #[async_trait]
 impl Middleware for ReadBeforeWrite {
@@ -19,8 +25,11 @@ impl Middleware for ReadBeforeWrite {
             ("write_file" | "str_replace", Footprint::Writes(path)) => (path, true),
             _ => return next.call(call).await,
         };
-        // Two look-ups of a name cost less than handing them to another thread would.
-        let (files, key) = (self.0.setup.files(&next.run.workspace), format!("seen:{path}"));
+        // A few look-ups of a name cost less than handing them to another thread would.
+        let files = self.0.setup.files(&next.run.workspace);
+        let key = format!("seen:{}", files.canonical(&path).as_ref().unwrap_or(&path));
+        let lock = self.0.file_locks.0.lock().entry(key.clone()).or_default().clone();
+        let _held = if writes { (Some(lock.write().await), None) } else { (None, Some(lock.read().await)) };
         let before = stamp(&files, &path);
         let seen = next.run.state(|state| state.get::<String>(&key));
         if writes && before.is_some() && seen != before {

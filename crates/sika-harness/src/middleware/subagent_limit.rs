@@ -7,7 +7,7 @@ use tokio::sync::Semaphore;
 use crate::assignment::Assignment;
 use crate::subagents::Delegate;
 
-/// The most that a request may ask to have working at once.
+/// The most that a request may ask to have working at once, unless the config allows more.
 const MAX_AT_ONCE: usize = 32;
 
 pub struct SubagentLimit {
@@ -18,7 +18,8 @@ pub struct SubagentLimit {
 impl SubagentLimit {
     pub fn new(assignment: &Assignment) -> Self {
         let (options, settings) = (&assignment.options, &assignment.settings().subagents);
-        let at_once = options.max_concurrent_subagents.unwrap_or(settings.max_concurrent).clamp(1, MAX_AT_ONCE);
+        let most_at_once = settings.max_concurrent.clamp(MAX_AT_ONCE, Semaphore::MAX_PERMITS);
+        let at_once = options.max_concurrent_subagents.unwrap_or(settings.max_concurrent).clamp(1, most_at_once);
         let most = settings.max_total_per_run.max(crate::config::Subagents::default().max_total_per_run);
         Self {
             places: Semaphore::new(at_once),

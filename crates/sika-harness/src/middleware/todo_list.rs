@@ -18,7 +18,7 @@ pub struct TodoList;
 impl Middleware for TodoList {
     async fn before_model(&self, run: &Run) -> Result<(), Stop> {
         let shows_list = |message: &Message| match message {
-            Message::Reply(reply) => reply.calls.iter().any(|call| call.name == WriteTodos::NAME),
+            Message::ToolResult(result) => result.name == WriteTodos::NAME && !result.failed,
             Message::Note(note) => note.topic == RESTORED || note.topic == REMINDED,
             _ => false,
         };

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use sika_core::{Event, Middleware, ModelCall, NextModel, Reply, Stop, async_trait};
+use sika_core::{Event, Message, Middleware, ModelCall, NextModel, Reply, Stop, async_trait, estimate_tokens};
 
 use crate::assignment::Assignment;
 use crate::models::meter;
@@ -22,8 +22,10 @@ impl Middleware for TokenUsage {
         self.0.charge_lead(&reply).await?;
 
         // Some local servers drop the start of a prompt that is too long, and report success.
-        let (sent, warned) = next.run.state(|state| (state.context().estimate(), state.get::<bool>(WARNED).is_some()));
-        if sent >= LEAST_SUSPECT_TOKENS && reply.usage.input < sent * 2 / 5 && !warned {
+        let is_suspect = |sent: &u64| *sent >= LEAST_SUSPECT_TOKENS && reply.usage.input < sent * 2 / 5;
+        let may_warn =
+            next.run.state(|state| is_suspect(&state.context().estimate()) && state.get::<bool>(WARNED).is_none());
+        if let Some(sent) = may_warn.then(|| call.request.messages.iter().map(surely_sent).sum()).filter(is_suspect) {
             let notice = format!(
                 "The model `{}` counted {} tokens of a prompt of about {sent}, so its server may be cutting prompts short. \
                  Raise its context size (for Ollama, `use: langchain_ollama:ChatOllama` with `num_ctx`).",
@@ -32,5 +34,15 @@ impl Middleware for TokenUsage {
             next.run.append([Event::Notice(notice), Event::set(WARNED, true)]).await?;
         }
         Ok(reply)
+    }
+}
+
+/// Many providers are not sent earlier reasoning, or images, or do not count them.
+fn surely_sent(message: &Message) -> u64 {
+    match message {
+        Message::User(user) => estimate_tokens(&user.text()),
+        Message::Note(note) => estimate_tokens(&note.text),
+        Message::Reply(reply) => message.estimated_tokens() - estimate_tokens(&reply.reasoning),
+        Message::ToolResult(result) => estimate_tokens(&result.text),
     }
 }

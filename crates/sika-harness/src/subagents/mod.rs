@@ -39,6 +39,9 @@ impl TypedTool for Delegate {
 
     async fn run(&self, arguments: Arguments, context: ToolContext<'_>) -> Result<ToolOutput, ToolError> {
         let (lead, setup) = (context.run, &self.0.setup);
+        if arguments.prompt.trim().is_empty() {
+            return Err(ToolError::new("`prompt` is empty, and it is all that the sub-agent sees."));
+        }
         let kind = arguments.subagent_type.as_deref().unwrap_or(kinds::DEFAULT);
         let mut assignment = kinds::assign(&self.0, lead, kind).map_err(ToolError::Failed)?;
         assignment.track = format!("task {}", &BlobId::of(arguments.prompt.as_bytes()).as_str()[..8]);

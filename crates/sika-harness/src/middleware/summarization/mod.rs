@@ -8,7 +8,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use serde_json::Value;
 use sika_core::{Event, Message, Middleware, Model, ModelCall, ModelError, ModelErrorKind, NextModel, Reply, Run};
-use sika_core::{Stop, Summary, ThreadState, Tool, async_trait, estimate_tokens};
+use sika_core::{Outcome, Stop, Summary, ThreadState, Tool, async_trait, estimate_tokens};
 
 use crate::assignment::Assignment;
 use crate::config::Unit;
@@ -36,6 +36,10 @@ pub fn request() -> Event {
     Event::set(REQUESTED, true)
 }
 
+fn is_requested(state: &ThreadState) -> bool {
+    state.get::<bool>(REQUESTED).is_some()
+}
+
 /// The model's window, or less if it has refused a smaller request in this thread.
 pub fn window(state: &ThreadState, model: &dyn Model) -> u64 {
     state.get(&learned_key(model)).unwrap_or(u64::MAX).min(window_of(model))
@@ -48,13 +52,15 @@ fn learned_key(model: &dyn Model) -> String {
 #[async_trait]
 impl Middleware for Summarization {
     async fn before_run(&self, run: &Run) -> Result<(), Stop> {
-        if run.state(|state| state.get::<bool>(REQUESTED).is_some()) {
-            run.append([Event::set(REQUESTED, Value::Null)]).await?;
-            if !self.compact(run, self.threshold(run), Need::Summary { keep: 0 }).await? {
-                run.append([Event::Notice("There is nothing to compact yet.".into())]).await?;
-            }
+        if run.state(is_requested) && !self.compact(run, self.threshold(run), Need::Summary { keep: 0 }).await? {
+            run.append([Event::Notice("There is nothing to compact yet.".into())]).await?;
         }
         Ok(())
+    }
+
+    /// The request stands until here, so that a crash does not lose it.
+    async fn after_run(&self, run: &Run, _outcome: &Outcome) -> Result<(), Stop> {
+        Ok(run.append(run.state(is_requested).then(|| Event::set(REQUESTED, Value::Null))).await?)
     }
 
     async fn before_model(&self, run: &Run) -> Result<(), Stop> {
@@ -109,17 +115,26 @@ impl Summarization {
         state.context().tokens(self.overhead)
     }
 
-    /// The size of request at which to compact: room for the reply is left, whatever the config says.
-    fn threshold(&self, run: &Run) -> u64 {
-        let Assignment { model, request, .. } = &*self.assignment;
-        let window = run.state(|state| window(state, &**model));
+    fn window(&self, run: &Run) -> u64 {
+        run.state(|state| window(state, &*self.assignment.model))
+    }
+
+    /// The largest request that leaves room for the reply.
+    fn ceiling(&self, run: &Run) -> u64 {
+        let (Assignment { model, request, .. }, window) = (&*self.assignment, self.window(run));
         let reply = request.max_output_tokens.or(model.profile().max_output_tokens).unwrap_or(0);
+        window - reply.clamp(window / 5, window / 2)
+    }
+
+    /// The size of request at which to compact.
+    fn threshold(&self, run: &Run) -> u64 {
+        let window = self.window(run);
         let configured = self.assignment.settings().summarization.trigger.iter().filter_map(|size| match size.unit {
             Unit::Tokens => Some(size.value as u64),
             Unit::Fraction => Some((size.value * window as f64) as u64),
             Unit::Messages => None,
         });
-        configured.fold(window - reply.clamp(window / 5, window / 2), u64::min)
+        configured.fold(self.ceiling(run), u64::min)
     }
 
     fn may_recover(&self, run: &Run) -> bool {
@@ -131,17 +146,17 @@ impl Summarization {
     /// Aims well below `threshold`, so that many steps pass before the next time. Returns whether
     /// the context changed.
     async fn compact(&self, run: &Run, threshold: u64, need: Need) -> Result<bool, Stop> {
-        let (messages, window) =
-            run.state(|state| (state.context().messages().to_vec(), window(state, &*self.assignment.model)));
-        let room = threshold.saturating_sub(self.overhead);
+        let messages = run.state(|state| state.context().messages().to_vec());
+        let ceiling = if need == Need::AnyRoom { threshold } else { self.ceiling(run) };
+        let [room, ceiling] = [threshold, ceiling].map(|tokens| tokens.saturating_sub(self.overhead));
         let keep = self.assignment.settings().summarization.keep;
         let (keep_messages, keep_tokens) = match keep.unit {
             Unit::Messages => (keep.value as usize, u64::MAX),
             Unit::Tokens => (usize::MAX, keep.value as u64),
-            Unit::Fraction => (usize::MAX, (keep.value * window as f64) as u64),
+            Unit::Fraction => (usize::MAX, (keep.value * self.window(run) as f64) as u64),
         };
         let keep_messages = if let Need::Summary { keep } = need { keep_messages.min(keep) } else { keep_messages };
-        let plan = Plan::new(&messages, keep_messages, keep_tokens.min(room / 5), room);
+        let plan = Plan::new(&messages, keep_messages, keep_tokens.min(room / 5), room, ceiling);
         if plan.freeable == 0 || (need == Need::Room && plan.freeable < threshold / 10) {
             return Ok(false);
         }

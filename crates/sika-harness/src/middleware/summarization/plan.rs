@@ -27,15 +27,16 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// `room` is what the messages may take in all.
-    pub fn new(messages: &[Message], keep_messages: usize, keep_tokens: u64, room: u64) -> Self {
+    /// `room` is what the messages should take in all, and `ceiling` what the model can take. The
+    /// agent has yet to see the last turn's results, so only the ceiling can displace that turn.
+    pub fn new(messages: &[Message], keep_messages: usize, keep_tokens: u64, room: u64, ceiling: u64) -> Self {
         let sizes: Vec<u64> = messages.iter().map(Message::estimated_tokens).collect();
         let is_turn_start = |place: usize| matches!(messages[place], Message::User(_) | Message::Reply(_));
         let last_turn = (0..messages.len()).rfind(|place| is_turn_start(*place)).unwrap_or(0);
 
         // The last turn stays unless, even without its results, it would leave no room to work in.
         let size_from = |place: usize| sizes[place..].iter().sum::<u64>();
-        let is_unwieldy = matches!(messages.get(last_turn), Some(Message::Reply(_))) && sizes[last_turn] > room / 2;
+        let is_unwieldy = matches!(messages.get(last_turn), Some(Message::Reply(_))) && sizes[last_turn] > ceiling / 2;
         let mut cut = if is_unwieldy { messages.len() } else { last_turn };
         let mut kept = size_from(cut);
         for place in (0..cut).rev() {
@@ -53,7 +54,7 @@ impl Plan {
         let folded: Vec<usize> = folded
             .filter(|place| !matches!(&messages[*place], Message::Note(note) if note.topic == Context::SUMMARY))
             .collect();
-        let offload_until = if size_from(cut) > room / 2 { messages.len() } else { cut };
+        let offload_until = if size_from(cut) > ceiling * 3 / 4 { messages.len() } else { cut };
         let bulky: Vec<(usize, &Arc<ToolResult>)> = (0..offload_until)
             .filter_map(|place| match &messages[place] {
                 Message::ToolResult(result) if sizes[place] > BULKY_TOKENS => Some((place, result)),

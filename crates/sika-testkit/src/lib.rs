@@ -13,6 +13,7 @@ mod server;
 mod strict;
 mod turn;
 mod wire;
+mod workload;
 
 use std::time::Duration;
 
@@ -23,6 +24,7 @@ pub use model::ScriptedModel;
 pub use script::{Exchange, Script};
 pub use server::Server;
 pub use turn::{Fault, Gate, Turn};
+pub use workload::{long_job, prose};
 
 /// Long enough for a debug build on a busy machine.
 const PATIENCE: Duration = Duration::from_secs(120);

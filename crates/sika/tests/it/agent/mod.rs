@@ -1,1 +1,31 @@
 //! The middleware chain, sub-agents and long runs.
+
+mod budget;
+mod chaos;
+mod clarification;
+mod control;
+mod custom_agents;
+mod dangling_tool_call;
+mod delivery;
+mod goals;
+mod guardrail;
+mod guardrail_hook;
+mod large_results;
+mod library;
+mod llm_error_handling;
+mod long_run;
+mod loop_detection;
+mod read_before_write;
+mod rig;
+mod run_limits;
+mod sandbox;
+mod subagent_limit;
+mod subagents;
+mod summarization;
+mod thread_data;
+mod title;
+mod todo_list;
+mod token_usage;
+mod tool_error_handling;
+mod uploads;
+mod view_image;

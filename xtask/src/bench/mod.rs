@@ -33,6 +33,8 @@ const SCENARIOS: &[Scenario<Path, Vec<Figure>>] = scenarios![
     load::hundred_turns,
     load::thousand_turns,
     load::crowd,
+    load::long_run,
+    load::fan_out,
 ];
 
 const OPTIMISED: &str = "cargo run --release -p xtask -- bench --binary PATH";

@@ -1,5 +1,6 @@
 //! One attempt at a reply, the same for every protocol: send, read until the end or a limit, explain.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Once};
 use std::time::Duration;
 
@@ -36,6 +37,7 @@ pub fn connect(config: &ModelConfig, http: &Http) -> Arc<dyn Model> {
         http: http.clone(),
         listed: OnceCell::new(),
         warned: Once::new(),
+        summaries: AtomicBool::new(true),
     })
 }
 
@@ -46,6 +48,8 @@ struct Client {
     /// The model that stands in for a guessed one, and what its server says of it.
     listed: OnceCell<(String, ModelProfile)>,
     warned: Once,
+    /// OpenAI refuses summaries of the reasoning to an organisation that it has not verified.
+    summaries: AtomicBool,
 }
 
 #[async_trait]
@@ -56,8 +60,18 @@ impl Model for Client {
 
     async fn stream(&self, request: &ModelRequest, draft: &Draft<'_>) -> Result<Ending, ModelError> {
         let model = self.model().await;
-        let ask = Ask::new(&self.config, &self.profile, model, request);
-        self.attempt(&ask, draft).await.map_err(|fault| fault.explain(&self.config, model))
+        let mut ask = Ask::new(&self.config, &self.profile, model, request);
+        ask.summaries = self.summaries.load(Ordering::Relaxed);
+        let mut outcome = self.attempt(&ask, draft).await;
+        if let Err(Fault::Refused { status: Some(400), body, .. }) = &outcome
+            && ask.summaries
+            && body.contains("\"reasoning.summary\"")
+        {
+            self.summaries.store(false, Ordering::Relaxed);
+            ask.summaries = false;
+            outcome = self.attempt(&ask, draft).await;
+        }
+        outcome.map_err(|fault| fault.explain(&self.config, model))
     }
 }
 

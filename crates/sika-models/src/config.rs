@@ -104,9 +104,6 @@ impl ModelConfig {
     fn read(mut keys: Keys, warnings: &mut Vec<String>, env: Env) -> Result<Self, String> {
         let class = keys.text(&["use"])?.ok_or("`use` is missing; write `use: openai-compatible` for most servers")?;
         let named = vendor_of(&class)?;
-        if class.ends_with("MindIEChatModel") {
-            warnings.push("MindIE must have function calling turned on: calls written as text are not run".into());
-        }
         let deployment = keys.text(&["azure_deployment", "deployment_name"])?;
         let model = keys.text(&["model", "model_name"])?.or(deployment.clone()).ok_or("`model` is missing")?;
 

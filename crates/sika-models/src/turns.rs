@@ -183,7 +183,7 @@ fn piece<'a>(image: &'a Image, ask: &Ask<'a>) -> Piece<'a> {
         Picture::Inline { media_type, .. } => USUAL_IMAGES.contains(media_type),
         Picture::Url(url) => ask.config.api != Api::Gemini || media_type_at(url).is_some(),
     });
-    match (shown.filter(|_| ask.config.supports_vision), image) {
+    match (shown.filter(|_| ask.config.supports_vision && !ask.config.vendor.written_calls), image) {
         (Some(picture), _) => Piece::Picture(picture),
         (None, Image::Url(url)) if url.starts_with("http") => Piece::Text(format!("[image not shown: {url}]").into()),
         (None, _) => Piece::Text("[image not shown]".into()),

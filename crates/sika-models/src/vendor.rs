@@ -49,11 +49,13 @@ pub struct Vendor {
     pub stream_options: bool,
     /// Whether a piece of streamed reasoning may start by repeating all that came before.
     pub repeats_reasoning: bool,
+    /// Whether calls and their results travel as text, and a reply that may hold one cannot stream.
+    pub written_calls: bool,
 }
 
 pub const COMPATIBLE: Vendor = Vendor {
     id: "openai-compatible",
-    classes: &["ChatOpenAI", "PatchedChatOpenAI", "MindIEChatModel"],
+    classes: &["ChatOpenAI", "PatchedChatOpenAI"],
     hosts: &[],
     api: Api::Chat,
     base_url: "https://api.openai.com/v1",
@@ -72,6 +74,7 @@ pub const COMPATIBLE: Vendor = Vendor {
     short_ids: false,
     stream_options: true,
     repeats_reasoning: false,
+    written_calls: false,
 };
 
 const PLAIN: Vendor = Vendor { classes: &[], default_model: None, ..COMPATIBLE };
@@ -237,6 +240,14 @@ pub static VENDORS: &[Vendor] = &[
         base_url: "http://localhost:8000/v1",
         prefixes: &["VLLM"],
         ..SELF_HOSTED
+    },
+    Vendor {
+        id: "mindie",
+        classes: &["MindIEChatModel"],
+        base_url: "http://localhost:1025/v1",
+        written_calls: true,
+        json_schema: false,
+        ..PLAIN
     },
     Vendor { id: "llama.cpp", base_url: "http://localhost:8080/v1", prefixes: &["LLAMA"], ..SELF_HOSTED },
     Vendor {

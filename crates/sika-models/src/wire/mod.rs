@@ -104,6 +104,8 @@ pub struct Ask<'a> {
     pub family: Family,
     /// That of a reply to an empty history.
     pub origin: Origin,
+    /// Whether a summary of the reasoning may be asked for.
+    pub summaries: bool,
     model: &'a str,
     settings: &'a Settings,
     thinking: bool,
@@ -116,7 +118,7 @@ impl<'a> Ask<'a> {
         let origin =
             Origin::new(format!("{:?} {} {model}", config.api, profile.provider), request, family.binds_thinking);
         let settings = &config.modes[usize::from(thinking)];
-        Self { config, request, origin, model, family, settings, thinking }
+        Self { config, request, origin, model, family, settings, thinking, summaries: true }
     }
 
     fn max_tokens(&self) -> Option<u64> {

@@ -3,13 +3,27 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use sika_core::{Draft, ModelErrorKind::*};
+use sika_core::{Draft, ModelErrorKind::*, ModelRequest};
 
 use crate::fixtures::{KEY, hello, model, read};
 use crate::server::{Answer, Server};
 
 fn error(code: impl Into<Value>, message: &str) -> Value {
     json!({"error": {"code": code.into(), "message": message}})
+}
+
+#[tokio::test]
+async fn an_account_that_may_not_have_reasoning_summaries_does_without() {
+    let server = Server::start(|request| match request.body["reasoning"]["summary"] {
+        Value::Null => Answer::new(200, json!({"output": []})),
+        _ => Answer::new(400, json!({"error": {"message": "Not verified.", "param": "reasoning.summary"}})),
+    });
+    let server = server.await;
+    let model = model(&server, json!({"use": "openai", "model": "gpt-6-sol", "supports_thinking": true}));
+    for requests in [2, 3] {
+        Draft::unseen(&*model, &ModelRequest { thinking: true, ..hello() }).await.unwrap();
+        assert_eq!(server.requests().len(), requests);
+    }
 }
 
 #[tokio::test]

@@ -11,3 +11,4 @@ mod requests;
 mod server;
 mod streams;
 mod transport;
+mod written;

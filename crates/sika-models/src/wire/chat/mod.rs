@@ -1,6 +1,7 @@
 //! Chat Completions requests: OpenAI's older API, which most other vendors and servers imitate.
 
 mod reply;
+mod written;
 
 use serde_json::{Value, json};
 
@@ -19,13 +20,18 @@ pub fn prepare(ask: &Ask) -> Exchange {
         w.key("messages").array(|w| {
             w.when(!system.is_empty(), |w| w.object(|w| text_content(w.field("role", "system"), &system, marks)));
             w.each(turns.iter().enumerate(), |w, (index, turn)| match turn {
+                _ if ask.config.vendor.written_calls => written::message(w, turn),
                 Turn::User(turn) => user(w, turn, marks && is_cache_point(index, turns.len())),
                 Turn::Model(turn) => w.object(|w| assistant(w, turn, ask)),
             })
         });
     };
     let body = ask.body(fields(ask), |w| function_tools(w, ask), messages);
-    Exchange { path: "chat/completions".into(), body, decoder: Box::<reply::Reader>::default() }
+    Exchange { path: "chat/completions".into(), body, decoder: Box::new(reply::Reader::new(awaits_written_calls(ask))) }
+}
+
+fn awaits_written_calls(ask: &Ask) -> bool {
+    ask.config.vendor.written_calls && !ask.request.tools.is_empty()
 }
 
 pub fn function_tools(w: &mut Writer, ask: &Ask) {
@@ -52,10 +58,11 @@ fn fields(ask: &Ask) -> Value {
     });
     // Ark would cut an answer, and so a file that is being written, at 4,096 tokens.
     let limit = ask.max_tokens().or((ask.family.maker == Maker::ByteDance).then_some(ask.family.output));
+    let streams = !awaits_written_calls(ask);
     let mut options = json!({
         "model": ask.model,
-        "stream": true,
-        "stream_options": ask.config.stream_usage.then(|| json!({"include_usage": true})),
+        "stream": streams,
+        "stream_options": (streams && ask.config.stream_usage).then(|| json!({"include_usage": true})),
         (if reasons { "max_completion_tokens" } else { vendor.limit_field }): limit,
         "temperature": ask.temperature(),
         "response_format": format,

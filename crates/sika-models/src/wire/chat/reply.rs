@@ -4,6 +4,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use sika_core::{Finish, Usage};
 
+use super::written;
 use crate::fault::Fault;
 use crate::json::{Loose, count, is_object, items};
 use crate::sink::Sink;
@@ -81,6 +82,7 @@ pub struct Reader {
     calls: Vec<Opened>,
     /// Where the reasoning of the latest `reasoning_details` block starts.
     detail_start: usize,
+    written_calls: bool,
 }
 
 impl Decoder for Reader {
@@ -150,6 +152,10 @@ fn read_usage(usage: &Value, sink: &mut Sink) {
 }
 
 impl Reader {
+    pub fn new(written_calls: bool) -> Self {
+        Self { written_calls, ..Self::default() }
+    }
+
     fn delta(&mut self, delta: Delta, whole: bool, sink: &mut Sink) -> Result<(), Fault> {
         // A server that uses several of these fields says the same in each.
         let mut detailed = false;
@@ -170,6 +176,9 @@ impl Reader {
         sink.extend_signature(delta.encrypted_content.text());
 
         match &delta.content {
+            Loose::Text(text) if self.written_calls && delta.tool_calls.as_ref().is_none_or(Vec::is_empty) => {
+                written::read(text, sink)?;
+            }
             Loose::Text(text) => sink.text(text),
             Loose::Other(parts) if parts.is_array() => items(parts).for_each(|part| content_part(part, sink)),
             Loose::Other(part) => content_part(part, sink),

@@ -33,7 +33,8 @@ pub fn prepare(ask: &Ask) -> Exchange {
 
 fn options(ask: &Ask) -> Value {
     let configured = ask.settings.reasoning.as_ref().filter(|reasoning| reasoning.is_object());
-    let mut reasoning = configured.cloned().unwrap_or_else(|| json!({"summary": ask.thinking.then_some("auto")}));
+    let mut reasoning =
+        configured.cloned().unwrap_or_else(|| json!({"summary": (ask.thinking && ask.summaries).then_some("auto")}));
     if let Some(effort) = ask.effort() {
         reasoning["effort"] = effort.into();
     }

@@ -3,8 +3,9 @@
 use serde_json::{Value, json};
 use sika_testkit::{Api, Fault, Home, ScriptedModel, Turn, answer};
 
-use super::{TASK, always, home, own_name, sika};
+use super::{TASK, always, home, own_name};
 use crate::SIKA;
+use crate::spine::rig::run;
 
 fn with_roles(provider: &ScriptedModel) -> Home {
     let models = ["first", "planner", "doer", "reviewer", "helper"].map(|name| (name, provider));
@@ -32,8 +33,8 @@ async fn subagents_reviews_and_titles_have_their_own_models() {
     let child = provider.script([Turn::say("Part done.")]);
     let lead = provider.script_for(TASK, [Turn::call("task", json!({"prompt": child.prompt()})), Turn::say("Done.")]);
     provider.on_side_call("<goal>", Turn::say(r#"{"satisfied": true}"#));
-    let ran = sika(&with_roles(&provider), &["run", &format!("/goal {TASK}")]).await;
-    assert_eq!((ran.code, &*ran.stdout), (0, "Done.\n"), "{}", ran.stderr);
+    let ran = run(&with_roles(&provider), &[&format!("/goal {TASK}")]).await;
+    assert_eq!((ran.code, &*ran.out), (Some(0), "Done.\n"), "{}", ran.err);
 
     let models = |requests: Vec<Value>| Value::from_iter(requests.iter().map(|request| request["model"].clone()));
     assert_eq!(models(lead.requests()), json!(["planner", "planner"]));
@@ -56,8 +57,8 @@ async fn a_removed_model_gives_way_to_the_default_with_a_notice() {
 async fn a_role_that_names_no_model_is_refused_at_start() {
     let provider = ScriptedModel::start().await;
     let home = Home::new(&provider).with_config(json!({"model_roles": {"review": "gone"}}));
-    let ran = sika(&home, &["run", TASK]).await;
-    assert!(ran.code != 0 && ran.stderr.contains("`model_roles` names the model `gone`"), "{}", ran.stderr);
+    let ran = run(&home, &[TASK]).await;
+    assert!(ran.code != Some(0) && ran.err.contains("`model_roles` names the model `gone`"), "{}", ran.err);
 }
 
 #[tokio::test]

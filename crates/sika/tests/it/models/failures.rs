@@ -2,11 +2,12 @@
 
 use std::fs;
 
-use serde_json::{Value, json};
+use serde_json::json;
 use sika_testkit::{Fault, Home, ScriptedModel, Turn};
 
-use super::{TASK, always, home, own_name, refusal, sika};
+use super::{TASK, always, home, own_name, refusal};
 use crate::SIKA;
+use crate::spine::rig::{Exit, run, sika};
 
 #[tokio::test]
 async fn each_kind_of_error_has_its_own_attempts_and_advice() {
@@ -41,8 +42,8 @@ async fn a_task_that_never_fits_and_a_model_that_says_nothing_fail_the_run() {
         (Fault::Empty, "empty reply twice"),
         (Fault::Stall, "raise its `stream_chunk_timeout`"),
     ] {
-        let ran = sika(&home, &["run", &provider.script([always(fault)]).prompt()]).await;
-        assert!(ran.code == 1 && ran.stdout.is_empty() && ran.stderr.contains(advice), "{}", ran.stderr);
+        let ran = run(&home, &[&provider.script([always(fault)]).prompt()]).await;
+        assert!(ran.code == Some(1) && ran.out.is_empty() && ran.err.contains(advice), "{}", ran.err);
     }
 }
 
@@ -50,9 +51,9 @@ async fn a_task_that_never_fits_and_a_model_that_says_nothing_fail_the_run() {
 async fn a_retried_reply_holds_nothing_of_the_failed_attempts() {
     let provider = ScriptedModel::start().await;
     provider.script_for(TASK, [Turn::say("One two three four.").faults([Fault::Cut, Fault::Status(500)])]);
-    let ran = sika(&Home::new(&provider), &["run", TASK]).await;
-    assert_eq!((ran.code, &*ran.stdout), (0, "One two three four.\n"));
-    assert!(ran.stderr.contains("attempt 2 of 5"), "{}", ran.stderr);
+    let ran = run(&Home::new(&provider), &[TASK]).await;
+    assert_eq!((ran.code, &*ran.out), (Some(0), "One two three four.\n"));
+    assert!(ran.err.contains("attempt 2 of 5"), "{}", ran.err);
 }
 
 #[tokio::test]
@@ -69,9 +70,9 @@ async fn a_fallback_takes_over_unless_the_request_is_at_fault() {
         (Fault::Status(400), 1, ""),
     ] {
         let script = main.script([always(fault)]);
-        let ran = sika(&home, &["run", &script.prompt()]).await;
-        assert_eq!((script.exchanges().len(), &*ran.stdout), (attempts, answer), "{}", ran.stderr);
-        assert_eq!(ran.stderr.contains("Trying `spare` instead"), !answer.is_empty());
+        let ran = run(&home, &[&script.prompt()]).await;
+        assert_eq!((script.exchanges().len(), &*ran.out), (attempts, answer), "{}", ran.err);
+        assert_eq!(ran.err.contains("Trying `spare` instead"), !answer.is_empty());
     }
 }
 
@@ -81,7 +82,7 @@ async fn when_every_model_fails_each_cause_is_told() {
     main.script_for(TASK, [always(Fault::Status(402))]);
     spare.script_for(TASK, [always(Fault::Status(401))]);
     let home = home(&[("main", &main), ("spare", &spare)], json!({"model_fallbacks": ["spare"]}));
-    let result: Value = sika(&home, &["run", TASK, "--json"]).await.stdout.parse().unwrap();
+    let result = run(&home, &[TASK, "--json"]).await.json();
     let message = result["message"].as_str().unwrap();
     assert!(message.contains("out of credit") && message.contains("refused the key"), "{message}");
 }
@@ -96,12 +97,12 @@ async fn a_key_that_the_provider_echoes_is_neither_shown_nor_stored() {
 
     let mut server = home.serve(SIKA).await;
     let stream = server.stream(&server.thread().await, TASK, json!({})).await;
-    let run = stream.run_path();
-    let mut seen = vec![format!("{:?}", stream.collect().await), server.settled(&run).await.to_string()];
+    let path = stream.run_path();
+    let mut seen = vec![format!("{:?}", stream.collect().await), server.settled(&path).await.to_string()];
     server.terminate().await;
     for arguments in [&["run", TASK][..], &["doctor"]] {
-        let ran = sika(&home, arguments).await;
-        seen.push(ran.stdout + &ran.stderr);
+        let ran = Exit::of(&mut sika(&home, arguments)).await;
+        seen.push(ran.out + &ran.err);
     }
     assert!(seen.iter().all(|text| text.contains("[hidden]")), "{seen:#?}");
 

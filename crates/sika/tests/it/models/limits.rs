@@ -5,8 +5,9 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use sika_testkit::{Api, Fault, Gate, Home, ScriptedModel, Turn};
 
-use super::{TASK, always, home, own_name, sika};
+use super::{TASK, always, home, own_name};
 use crate::SIKA;
+use crate::spine::rig::run;
 
 async fn ask(api: &Api, prompt: &str) -> String {
     api.stream(&api.thread().await, prompt, json!({})).await.answer().await
@@ -76,7 +77,7 @@ fn wait_of(seconds: u64) -> Turn {
 async fn a_stated_wait_is_kept() {
     let provider = ScriptedModel::start().await;
     let script = provider.script([wait_of(1)]);
-    assert_eq!(sika(&Home::new(&provider), &["run", &script.prompt()]).await.stdout, "Done.\n");
+    assert_eq!(run(&Home::new(&provider), &[&script.prompt()]).await.out, "Done.\n");
     let exchanges = script.exchanges();
     assert!(exchanges[1].arrived - exchanges[0].arrived >= Duration::from_secs(1));
 }
@@ -107,8 +108,8 @@ async fn usage_shows_the_cache_hit_rate_and_prices_cached_tokens_apart() {
     provider.script_for(TASK, [look, Turn::say("Done.").usage(3000, 10, 3000)]);
     let pricing = json!({"input_per_million": 1000, "input_cache_hit_per_million": 100, "output_per_million": 10_000});
     let home = Home::new(&provider).with_model(json!({"pricing": pricing}));
-    let ran = sika(&home, &["run", TASK]).await;
-    assert!(ran.stderr.contains("4000 tokens in (75% cached), 20 out, cost 1.5000"), "{}", ran.stderr);
+    let ran = run(&home, &[TASK]).await;
+    assert!(ran.err.contains("4000 tokens in (75% cached), 20 out, cost 1.5000"), "{}", ran.err);
 
     let server = home.serve(SIKA).await;
     let run = server.settled(&server.start(&server.thread().await, TASK, json!({})).await).await;

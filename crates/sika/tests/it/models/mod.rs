@@ -9,8 +9,6 @@ mod limits;
 use serde_json::{Value, json};
 use sika_testkit::{Fault, Home, ScriptedModel, Turn};
 
-use crate::SIKA;
-
 const TASK: &str = "Do the task.";
 
 /// A home with a model of each name, all with the same key.
@@ -33,18 +31,4 @@ fn refusal(status: u16, message: &str) -> Fault {
 /// A turn that no number of retries gets past.
 fn always(fault: Fault) -> Turn {
     Turn::say("Never said in full.").faults(vec![fault; 50])
-}
-
-struct Ran {
-    code: i32,
-    stdout: String,
-    stderr: String,
-}
-
-async fn sika(home: &Home, arguments: &[&str]) -> Ran {
-    let mut command = home.command(SIKA);
-    let output = command.args(arguments).arg("--data-dir").arg(home.data_dir()).output();
-    let output = sika_testkit::patiently("the command to end", output).await.unwrap();
-    let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-    Ran { code: output.status.code().unwrap(), stdout, stderr }
 }

@@ -5,5 +5,5 @@ mod command;
 mod config;
 mod crash;
 mod job;
-mod rig;
+pub mod rig;
 mod serving;

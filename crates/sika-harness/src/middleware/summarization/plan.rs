@@ -1,5 +1,6 @@
 //! Decides, without doing anything, what a compaction keeps and what it lets go.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use sika_core::{Context, Message, ToolResult};
@@ -10,7 +11,7 @@ use crate::middleware::{goal, thread_data, uploads};
 const BULKY_TOKENS: u64 = 120;
 /// Notes that hold for the whole thread. The latest on each of these topics stays.
 const STANDING: [&str; 3] = [thread_data::TOPIC, uploads::TOPIC, goal::TOPIC];
-/// Every note on these stays: a client's own instructions, and loaded skills.
+/// Each different note on these stays: a client's own instructions, and loaded skills.
 const LASTING: [&str; 2] = ["system", "skill"];
 
 pub struct Plan {
@@ -49,7 +50,8 @@ impl Plan {
             }
         }
 
-        let keeps = verbatim(messages, cut, room / 4);
+        let mut keeps = [request(messages, room / 4), notes(messages, ceiling / 2)].concat();
+        keeps.retain(|place| *place < cut);
         let folded = (0..cut).filter(|place| !keeps.contains(place));
         let folded: Vec<usize> = folded
             .filter(|place| !matches!(&messages[*place], Message::Note(note) if note.topic == Context::SUMMARY))
@@ -72,33 +74,37 @@ impl Plan {
     }
 }
 
-/// The request being worked on, with whatever the user added to it as far as `budget` goes, and the
-/// notes that still hold.
-fn verbatim(messages: &[Message], cut: usize, mut budget: u64) -> Vec<usize> {
-    let (mut keeps, mut topics, mut users, mut is_settled) = (Vec::new(), Vec::new(), 0, false);
+/// The places of the request being worked on, and of whatever led up to it as far as `budget` goes.
+fn request(messages: &[Message], mut budget: u64) -> Vec<usize> {
+    let mut places = Vec::new();
     for (place, message) in messages.iter().enumerate().rev() {
-        let stays = match message {
+        match message {
             Message::User(_) => {
-                users += 1;
-                let fits = budget >= message.estimated_tokens();
-                budget = budget.saturating_sub(message.estimated_tokens());
-                users == 1 || (fits && !is_settled)
+                let size = message.estimated_tokens();
+                places.extend((places.is_empty() || size <= budget).then_some(place));
+                budget = budget.saturating_sub(size);
             }
-            Message::Reply(reply) => {
-                is_settled |= users > 0 && reply.calls.is_empty();
-                false
-            }
-            Message::Note(note) => {
-                let topic = note.topic.as_str();
-                let is_latest = STANDING.contains(&topic) && !topics.contains(&topic);
-                topics.extend(is_latest.then_some(topic));
-                is_latest || LASTING.contains(&topic)
-            }
-            Message::ToolResult(_) => false,
-        };
-        if stays && place < cut {
-            keeps.push(place);
+            // What came before has had its answer.
+            Message::Reply(reply) if reply.calls.is_empty() && !places.is_empty() => break,
+            _ => {}
         }
     }
-    keeps
+    places
+}
+
+/// The places of the notes that still hold. Some clients send instructions with every message, so
+/// lasting notes stay only as far as `budget` goes, the latest first.
+fn notes(messages: &[Message], mut budget: u64) -> Vec<usize> {
+    let mut seen = HashSet::new();
+    let stays = |place: &usize| {
+        let Message::Note(note) = &messages[*place] else { return false };
+        let (topic, size) = (note.topic.as_str(), messages[*place].estimated_tokens());
+        if STANDING.contains(&topic) {
+            return seen.insert((topic, ""));
+        }
+        let stays = LASTING.contains(&topic) && size <= budget && seen.insert((topic, &note.text));
+        budget -= if stays { size } else { 0 };
+        stays
+    };
+    (0..messages.len()).rev().filter(stays).collect()
 }

@@ -50,6 +50,20 @@ async fn the_request_and_standing_notes_survive_and_the_transcript_stays_whole()
 }
 
 #[tokio::test]
+async fn instructions_sent_with_every_message_do_not_pile_up() {
+    let rig = Rig::windowed(12_000, PLAIN).await;
+    for turn in 0..16 {
+        let (script, fresh) = (rig.model.script([done()]), prose(turn, 4000));
+        let system = |content: &str| json!({"role": "system", "content": content});
+        let input = json!({"input": {"messages": [system(&fresh), system("Be brief."), script.prompt()]}});
+        let played = rig.say("", script, input).await;
+        assert_eq!((played.ending(), rig.model.refusals()), ("success", vec![]));
+        assert_has(last_seen(&played.script), fresh.trim());
+        assert!(last_seen(&played.script).matches("Be brief.").count() < 12);
+    }
+}
+
+#[tokio::test]
 async fn a_provider_that_reports_no_usage_is_not_overrun() {
     let rig = Rig::windowed(12_000, PLAIN).await;
     let played = rig.play(drafts(20).chain([done()]).map(Turn::no_usage), PLAIN).await;

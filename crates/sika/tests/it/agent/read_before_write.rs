@@ -29,9 +29,10 @@ async fn the_agents_own_writes_count_as_seen_even_after_a_restart() {
 
 #[tokio::test]
 async fn of_sub_agents_that_rewrite_one_file_at_once_all_but_one_must_read_it_again() {
-    let (rig, gate) = (Rig::start(PLAIN).await, Gate::new());
-    let versions = ["first", "second", "the third"];
-    let children = versions.map(|version| rig.model.script([read("a"), write("a", version).hold(&gate), done()]));
+    let (rig, gate) = (Rig::start(json!({"subagents": {"max_concurrent": 16}})).await, Gate::new());
+    let versions: [String; 16] = std::array::from_fn(|number| format!("version {number}"));
+    let children =
+        versions.each_ref().map(|version| rig.model.script([read("a"), write("a", version).hold(&gate), done()]));
     let (_, path) = rig.begin([write("a", "old"), delegate("coder", &children), done()], mode("ultra")).await;
     for child in &children {
         child.reached(1).await;

@@ -6,14 +6,17 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::{SandboxError, USER_DATA, normalize};
+use crate::{NetworkPolicy, SandboxError, USER_DATA, normalize};
 
 /// The home folder of commands.
 pub(crate) const HOME: &str = "/home/sandbox";
 
+/// What all threads may read, and none may change.
+pub const SHARED: &str = "/opt/sandbox";
+
 /// Places that the sandbox fills itself, so no mount may cover or enter them.
-const RESERVED: [&str; 11] =
-    [USER_DATA, HOME, "/bin", "/dev", "/etc", "/lib", "/lib64", "/proc", "/sbin", "/sys", "/usr"];
+const RESERVED: [&str; 12] =
+    [USER_DATA, HOME, SHARED, "/bin", "/dev", "/etc", "/lib", "/lib64", "/proc", "/sbin", "/sys", "/usr"];
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -22,6 +25,11 @@ pub struct SandboxConfig {
     pub mounts: Vec<Mount>,
     /// Extra variables for commands. A `PATH` here also chooses which toolchains are visible.
     pub environment: BTreeMap<String, String>,
+    /// What commands may reach: `none`, or any of `registries`, `public` and hosts.
+    #[schemars(with = "Vec<String>")]
+    pub network: NetworkPolicy,
+    /// The proxy that their connections leave through, in place of the one in `HTTPS_PROXY`.
+    pub upstream_proxy: Option<String>,
     /// Seconds that one command may run.
     pub bash_command_timeout: u64,
     /// Seconds without a command after which a sandbox ends; 0 keeps it.
@@ -42,6 +50,8 @@ impl Default for SandboxConfig {
         Self {
             mounts: Vec::new(),
             environment: BTreeMap::new(),
+            network: NetworkPolicy::default(),
+            upstream_proxy: None,
             bash_command_timeout: 600,
             idle_timeout: 600,
             bash_output_max_chars: 20_000,
@@ -54,7 +64,7 @@ impl Default for SandboxConfig {
     }
 }
 
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 pub struct Mount {
     pub host_path: PathBuf,
     pub container_path: PathBuf,
@@ -80,16 +90,25 @@ impl SandboxConfig {
         if let Some((name, _)) = self.environment.iter().find(|(name, value)| unusable(name, value)) {
             return Err(SandboxError::Config(format!("environment: {name:?} is not a valid variable; correct it")));
         }
-        let mut taken: Vec<PathBuf> = RESERVED.iter().map(PathBuf::from).collect();
-        for mount in &mut self.mounts {
-            mount.check(hidden, &taken).map_err(|problem| SandboxError::Config(format!("mounts: {problem}")))?;
-            taken.push(mount.container_path.clone());
+        if self.upstream_proxy.as_deref().is_some_and(|url| crate::network::upstream(url).is_none()) {
+            let forms = "http://host:port or socks5://host:port";
+            return Err(SandboxError::Config(format!("upstream_proxy is not a proxy's URL; write it as {forms}")));
+        }
+        for mount in std::mem::take(&mut self.mounts) {
+            self.mounts.push(mount.checked(hidden, &self.mounts)?);
         }
         Ok(self)
     }
 }
 
 impl Mount {
+    pub(crate) fn checked(mut self, hidden: &[PathBuf], others: &[Self]) -> Result<Self, SandboxError> {
+        let others = others.iter().map(|other| other.container_path.clone());
+        let taken: Vec<PathBuf> = RESERVED.iter().map(PathBuf::from).chain(others).collect();
+        self.check(hidden, &taken).map_err(|problem| SandboxError::Config(format!("mounts: {problem}")))?;
+        Ok(self)
+    }
+
     fn check(&mut self, hidden: &[PathBuf], taken: &[PathBuf]) -> Result<(), String> {
         let (host, inside) = (self.host_path.display(), self.container_path.display());
         let source = (self.host_path.canonicalize())

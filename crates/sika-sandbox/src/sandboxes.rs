@@ -1,62 +1,43 @@
-//! The warm sandboxes, one for each workspace: started on first use, shared by concurrent commands,
-//! replaced when dead and capped in number.
-//!
-//! All that this needs of a backend is to start a sandbox, run a command in it and end it.
+//! Hands out each workspace's files, and runs its commands in a sandbox that starts on first use
+//! and is replaced when dead.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::sync::{Arc, OnceLock, Weak};
+use std::time::Duration;
 
 use parking_lot::Mutex;
-use tokio::sync::OnceCell;
+use tokio::time::Instant;
 
+use crate::backend::{Backend, Process, Spec};
 use crate::config::real_path;
-use crate::local::{Backend, Process, Sandbox};
-use crate::{Mount, SandboxConfig, SandboxError, ThreadFiles};
+use crate::network::{Network, Proxy};
+use crate::pool::{Hold, Pool, Started};
+use crate::{Command, Exit, Mount, Running, SHARED, SandboxConfig, SandboxError, ThreadFiles, local};
 
 pub struct Sandboxes {
     config: SandboxConfig,
     threads_dir: PathBuf,
+    hidden: Arc<[PathBuf]>,
     mounts: Arc<[Mount]>,
-    backend: Arc<Backend>,
-    warm: Mutex<HashMap<String, Warm>>,
+    lent: Mutex<HashMap<String, Weak<[Mount]>>>,
+    network: OnceLock<Arc<Network>>,
+    /// The strongest first. The first that has started a sandbox is kept to.
+    backends: Vec<Arc<dyn Backend>>,
+    chosen: OnceLock<Choice>,
+    pool: Pool,
 }
 
-/// Each running command holds a clone, which marks the sandbox as busy.
-type Slot = Arc<OnceCell<Sandbox>>;
-
-struct Warm {
-    slot: Slot,
-    used: Instant,
+struct Choice {
+    backend: Arc<dyn Backend>,
+    /// Why each stronger one cannot be used.
+    barred: Vec<String>,
 }
 
-/// A command under way. Dropping it before it has ended kills every process that it started.
-pub struct Running {
-    process: Process,
-    _busy: Slot,
-}
-
-#[derive(Debug, PartialEq, Eq)]
-pub enum Progress {
-    /// The next bytes of stdout and stderr, in the order written.
-    Output(Vec<u8>),
-    Ended(Exit),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Exit {
-    /// As a shell reports it: 128 plus the signal's number for a command that was killed.
-    Code(i32),
-    TimedOut,
-}
-
-impl Running {
-    /// Waits for more output, or for the shell to exit. Background processes are not waited for.
-    /// This is also what enforces the time limit.
-    pub async fn next(&mut self) -> Result<Progress, SandboxError> {
-        self.process.next().await
-    }
+/// Keeps the mounts of [`Sandboxes::lend`] in place.
+#[must_use]
+pub struct Loan {
+    _mounts: Arc<[Mount]>,
 }
 
 impl Sandboxes {
@@ -66,8 +47,18 @@ impl Sandboxes {
         let existing = hidden.iter().filter(|path| path.exists()).chain([&threads_dir]);
         let config = config.checked(&existing.cloned().collect::<Vec<_>>())?;
         hidden.push(threads_dir.clone());
-        let backend = Arc::new(Backend::new(config.clone(), hidden.iter().map(|path| real_path(path)).collect()));
-        Ok(Self { mounts: config.mounts.clone().into(), config, threads_dir, backend, warm: Mutex::default() })
+        let idle_timeout = (config.idle_timeout > 0).then(|| Duration::from_secs(config.idle_timeout));
+        Ok(Self {
+            threads_dir,
+            hidden: hidden.iter().map(|path| real_path(path)).collect(),
+            mounts: config.mounts.clone().into(),
+            lent: Mutex::default(),
+            network: OnceLock::new(),
+            backends: local::backends(&config),
+            chosen: OnceLock::new(),
+            pool: Pool::new(config.max_warm, idle_timeout),
+            config,
+        })
     }
 
     pub fn config(&self) -> &SandboxConfig {
@@ -75,65 +66,113 @@ impl Sandboxes {
     }
 
     pub fn files(&self, workspace_id: &str) -> ThreadFiles {
-        ThreadFiles::with_mounts(folder_of(&self.threads_dir, workspace_id), self.mounts.clone())
+        ThreadFiles::with_mounts(folder_of(&self.threads_dir, workspace_id), self.mounts_of(workspace_id))
     }
 
-    /// Starts a bash command in the workspace's sandbox.
-    pub async fn exec(&self, workspace_id: &str, command: &str) -> Result<Running, SandboxError> {
-        let mut retried = false;
+    /// Shows host folders to one workspace, read-only and each at the path beside it, until the loan
+    /// is dropped or another is made. A warm sandbox is kept if it has the same ones.
+    pub fn lend(&self, workspace_id: &str, folders: Vec<(PathBuf, PathBuf)>) -> Result<Loan, SandboxError> {
+        let mut mounts = self.config.mounts.clone();
+        for (host_path, container_path) in folders {
+            let mount = Mount { host_path, container_path, read_only: true }.checked(&self.hidden, &mounts)?;
+            mounts.push(mount);
+        }
+        let mounts: Arc<[Mount]> = mounts.into();
+        let mut lent = self.lent.lock();
+        lent.retain(|_, mounts| mounts.strong_count() > 0);
+        lent.insert(workspace_id.into(), Arc::downgrade(&mounts));
+        Ok(Loan { _mounts: mounts })
+    }
+
+    /// Starts a command in the workspace's sandbox.
+    pub async fn exec(&self, workspace_id: &str, command: impl Into<Command<'_>>) -> Result<Running, SandboxError> {
+        let command = command.into();
+        let (script, mut retried) = (command.script()?, false);
         loop {
-            let slot = self.slot(workspace_id);
-            let sandbox = slot.get_or_try_init(|| self.backend.clone().start(self.files(workspace_id))).await?;
-            match sandbox.exec(command, Duration::from_secs(self.config.bash_command_timeout)).await {
-                Ok(process) => return Ok(Running { process, _busy: slot }),
+            let hold = self.pool.hold(workspace_id, self.mounts_of(workspace_id));
+            let started = hold.or_start(self.start(self.files(workspace_id), hold.mounts(), true)).await?;
+            match started.sandbox.exec(&script, command.with_input).await {
+                Ok(process) => return Ok(self.running(process, &started, hold)),
                 Err(error) if retried => return Err(error),
-                // It expired, died or is full of processes. The command has not begun, so try a new one.
+                // It died or is full of processes. The command has not begun, so try a new one.
                 Err(_) => {
-                    sandbox.end();
-                    self.warm.lock().retain(|_, warm| !Arc::ptr_eq(&warm.slot, &slot));
+                    self.pool.discard(&hold);
                     retried = true;
                 }
             }
         }
     }
 
+    /// Takes up a command that [rests](Running::rest), with a new time limit. False if its sandbox is gone.
+    pub fn resume(&self, workspace_id: &str, running: &mut Running, limit: Duration) -> bool {
+        running.take_up(self.pool.hold(workspace_id, self.mounts_of(workspace_id)), limit)
+    }
+
+    /// Starts a command of the program's own in a sandbox of its own: the only kind that can write to [`SHARED`].
+    pub async fn provision(&self, command: &str) -> Result<(Exit, String), SandboxError> {
+        let scratch = tempfile::tempdir()?;
+        let mut running = self.exec_alone(scratch.path(), command).await?;
+        let (exit, output) = running.finish().await?;
+        Ok((exit, [output, running.refusals().join("\n")].concat()))
+    }
+
     /// Runs a command in a throwaway sandbox, and says in one line what confines it.
     pub async fn check(&self) -> Result<String, SandboxError> {
-        let root = tempfile::tempdir()?;
-        let sandbox = self.backend.clone().start(ThreadFiles::new(root.path().into())).await?;
-        let mut process = sandbox.exec("echo ready > probe && cat probe", Duration::from_secs(10)).await?;
-        let mut output = Vec::new();
-        let exit = loop {
-            match process.next().await? {
-                Progress::Output(bytes) => output.extend(bytes),
-                Progress::Ended(exit) => break exit,
-            }
-        };
-        if exit != Exit::Code(0) || !output.ends_with(b"ready\n") {
-            let output = String::from_utf8_lossy(&output);
+        let scratch = tempfile::tempdir()?;
+        let mut running = self.exec_alone(scratch.path(), "echo ready > probe && cat probe").await?;
+        let (exit, output) = running.finish().await?;
+        if exit != Exit::Code(0) || !output.ends_with("ready\n") {
             return Err(SandboxError::Unavailable(format!("a test command ended with {exit:?}: {}", output.trim())));
         }
-        Ok(format!("{}; {} s a command", sandbox.description(), self.config.bash_command_timeout))
+        let started = running.sandbox.upgrade().ok_or(SandboxError::Lost)?;
+        let (network, seconds) = (&self.config.network, self.config.bash_command_timeout);
+        let in_force = format!("{}; {seconds} s a command; network: {network}", started.sandbox.description());
+        let barred = self.chosen.get().into_iter().flat_map(|choice| &choice.barred);
+        Ok(barred.fold(in_force, |line, cause| format!("{line}. A stronger level is barred: {cause}")))
     }
 
     /// Ends the workspace's sandbox and all that runs in it. Its files stay.
     pub fn release(&self, workspace_id: &str) {
-        let released = self.warm.lock().remove(workspace_id);
-        if let Some(sandbox) = released.as_ref().and_then(|warm| warm.slot.get()) {
-            sandbox.end();
-        }
+        self.pool.release(workspace_id);
     }
 
-    fn slot(&self, workspace_id: &str) -> Slot {
-        let mut all = self.warm.lock();
-        let slot = all.get(workspace_id).map(|warm| warm.slot.clone()).unwrap_or_default();
-        all.insert(workspace_id.into(), Warm { slot: slot.clone(), used: Instant::now() });
-        while all.len() > self.config.max_warm {
-            let idle = all.iter().filter(|(_, warm)| Arc::strong_count(&warm.slot) == 1);
-            let Some(oldest) = idle.min_by_key(|(_, warm)| warm.used).map(|(id, _)| id.clone()) else { break };
-            all.remove(&oldest);
+    async fn exec_alone(&self, scratch: &Path, command: &str) -> Result<Running, SandboxError> {
+        let hold = Hold::alone(self.mounts.clone());
+        let started = hold.or_start(self.start(ThreadFiles::new(scratch.into()), &self.mounts, false)).await?;
+        Ok(self.running(started.sandbox.exec(command, false).await?, &started, hold))
+    }
+
+    fn running(&self, process: Box<dyn Process>, started: &Arc<Started>, hold: Hold) -> Running {
+        let deadline = Instant::now() + Duration::from_secs(self.config.bash_command_timeout);
+        Running { process, deadline, sandbox: Arc::downgrade(started), hold: Some(hold) }
+    }
+
+    fn mounts_of(&self, workspace_id: &str) -> Arc<[Mount]> {
+        self.lent.lock().get(workspace_id).and_then(Weak::upgrade).unwrap_or_else(|| self.mounts.clone())
+    }
+
+    async fn start(&self, files: ThreadFiles, mounts: &[Mount], of_thread: bool) -> Result<Started, SandboxError> {
+        // No workspace's folder has a dot in its name.
+        let host_path = self.threads_dir.join(".shared");
+        tokio::fs::create_dir_all(&host_path).await?;
+        let mounts = [mounts, &[Mount { host_path, container_path: SHARED.into(), read_only: of_thread }]].concat();
+        let proxy = Proxy::new(self.network.get_or_init(|| Network::discover(&self.config).into()).clone());
+        let spec = Spec { files, mounts, proxy: proxy.clone(), hidden: self.hidden.clone() };
+        if let Some(choice) = self.chosen.get() {
+            return Ok(Started { sandbox: choice.backend.start(spec).await?, proxy });
         }
-        slot
+        let mut barred = Vec::new();
+        for backend in &self.backends {
+            match backend.start(spec.clone()).await {
+                Ok(sandbox) => {
+                    self.chosen.get_or_init(|| Choice { backend: backend.clone(), barred });
+                    return Ok(Started { sandbox, proxy });
+                }
+                Err(SandboxError::Unavailable(cause)) => barred.push(cause),
+                Err(error) => return Err(error),
+            }
+        }
+        Err(SandboxError::Unavailable(barred.join(". ")))
     }
 }
 

@@ -4,29 +4,38 @@ use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use sika_core::{Footprint, ToolContext, ToolError, ToolOutput, TypedTool, async_trait};
-use sika_sandbox::{Exit, Progress, Sandboxes};
+use sika_core::{Footprint, Tool, ToolContext, ToolError, ToolOutput, TypedTool, async_trait};
+use sika_sandbox::{Exit, Progress, SandboxConfig, Sandboxes, WORKSPACE, quote};
 
-use crate::capture::Capture;
+use crate::capture::{Capture, fresh_name};
+use crate::described::described;
 use crate::{add_note, max_chars};
 
 /// The exit code after SIGKILL, which is what a process gets when the sandbox is out of memory.
 const KILLED: i32 = 137;
 
-pub struct Bash(pub Arc<Sandboxes>);
+struct Bash(Arc<Sandboxes>);
+
+/// The tool, with a description that says what this config lets it reach.
+pub fn tool(sandboxes: Arc<Sandboxes>) -> Arc<dyn Tool> {
+    let description = Bash::DESCRIPTION.replace("{network}", &sandboxes.config().network.reach());
+    described(Bash(sandboxes).into_tool(), description)
+}
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Arguments {
     command: String,
+    /// For a server or long job
+    #[serde(default)]
+    background: bool,
 }
 
 #[async_trait]
 impl TypedTool for Bash {
     type Arguments = Arguments;
     const NAME: &'static str = "bash";
-    const DESCRIPTION: &'static str = "Run a command in your Linux sandbox, which has no network. Each call is a new \
-        shell in /mnt/user-data/workspace with empty stdin; files persist. Start a server or long job with `&` and \
-        send its output to a file. Long output is shortened and saved whole to a file.";
+    const DESCRIPTION: &'static str = "Run a command in your sandbox, which has {network}. Each call is a new shell \
+        in /mnt/user-data/workspace with empty stdin; files persist.";
 
     fn footprint(&self, _: &Arguments) -> Footprint {
         Footprint::Unknown
@@ -35,7 +44,8 @@ impl TypedTool for Bash {
     async fn run(&self, arguments: Arguments, context: ToolContext<'_>) -> Result<ToolOutput, ToolError> {
         let (workspace, config) = (context.run.workspace.as_str(), self.0.config());
         let mut capture = Capture::new(self.0.files(workspace), max_chars(config.bash_output_max_chars));
-        let mut running = self.0.exec(workspace, &arguments.command).await?;
+        let command = if arguments.background { in_background(&arguments.command, config) } else { arguments.command };
+        let mut running = self.0.exec(workspace, &command).await?;
         let ended = loop {
             match running.next().await {
                 Ok(Progress::Output(bytes)) => capture.push(&bytes).await,
@@ -46,18 +56,14 @@ impl TypedTool for Bash {
         let mut text = capture.finish().await;
         let note = match &ended {
             Ok(Exit::Code(0)) => text.is_empty().then(|| "No output".into()),
-            Ok(Exit::Code(KILLED)) => Some(format!(
-                "Exit code {KILLED}: killed, perhaps at the memory limit of {} MiB",
-                config.memory_limit_mb
-            )),
-            Ok(Exit::Code(code)) => Some(format!("Exit code {code}")),
+            Ok(Exit::Code(code)) => Some(exit_note(*code, config)),
             Ok(Exit::TimedOut) => Some(format!(
-                "Timed out after {} s and was killed. Run long work in the background with `&`",
+                "Timed out after {} s and was killed. Run long work with `background`",
                 config.bash_command_timeout
             )),
             Err(error) => Some(format!("Error: {error}")),
         };
-        note.into_iter().for_each(|note| add_note(&mut text, note));
+        running.refusals().into_iter().chain(note).for_each(|note| add_note(&mut text, note));
         Ok(match ended {
             Ok(Exit::Code(code)) => {
                 ToolOutput { failed: code != 0, ..ToolOutput::text(text) }.with_detail("exit_code", code)
@@ -65,4 +71,25 @@ impl TypedTool for Bash {
             _ => ToolOutput { failed: true, ..ToolOutput::text(text) },
         })
     }
+}
+
+pub fn exit_note(code: i32, config: &SandboxConfig) -> String {
+    match code {
+        KILLED => format!("Exit code {code}: killed, perhaps at the memory limit of {} MiB", config.memory_limit_mb),
+        _ => format!("Exit code {code}"),
+    }
+}
+
+/// A command that starts `command` in a process group of its own, and says how to read and stop it.
+fn in_background(command: &str, config: &SandboxConfig) -> String {
+    let (log, command) = (fresh_name("job", "log"), quote(command));
+    let expiry = match config.idle_timeout {
+        0 => String::new(),
+        seconds => format!(" It is ended after {seconds} s without any command."),
+    };
+    format!(
+        r#"mkdir -p .tool-results && exec 3>{log} || exit; set -m
+        (set +m; trap : TERM; (eval {command}); echo "[Exit code $?]") >&3 2>&3 3>&- &
+        echo "[Started. Its output, then its exit code, go to {WORKSPACE}/{log}. Stop it with (kill -- -$!).{expiry}]""#
+    )
 }

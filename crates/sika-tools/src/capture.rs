@@ -82,9 +82,14 @@ impl Capture {
     }
 }
 
+/// A path from the workspace for a new file of results.
+pub fn fresh_name(kind: &str, extension: &str) -> String {
+    format!(".tool-results/{kind}-{}.{extension}", last_chars(&sika_core::new_id(), 12))
+}
+
 impl Saved {
     async fn create(files: ThreadFiles, so_far: &[u8]) -> Result<Self, SaveError> {
-        let path = format!("{WORKSPACE}/.tool-results/bash-{}.txt", last_chars(&sika_core::new_id(), 12));
+        let path = format!("{WORKSPACE}/{}", fresh_name("output", "txt"));
         let (file, path) = tokio::task::spawn_blocking(move || (files.open_to_append(&path), path)).await?;
         let mut saved = Self { path, file: file?.into(), room: MAX_SAVED_MIB << 20 };
         saved.write(so_far).await?;

@@ -4,6 +4,7 @@
 
 mod bash;
 mod capture;
+mod described;
 mod disk;
 mod glob;
 mod grep;
@@ -26,7 +27,7 @@ use disk::Disk;
 pub fn file_and_shell_tools(sandboxes: Arc<Sandboxes>) -> Vec<Arc<dyn Tool>> {
     let disk = Disk::new(sandboxes.clone());
     vec![
-        bash::Bash(sandboxes).into_tool(),
+        bash::tool(sandboxes),
         ls::Ls(disk.clone()).into_tool(),
         glob::Glob(disk.clone()).into_tool(),
         grep::Grep(disk.clone()).into_tool(),

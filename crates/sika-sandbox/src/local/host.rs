@@ -9,7 +9,7 @@ use std::{env, fs};
 
 use super::protocol::Bind;
 use super::toolchains::Toolchains;
-use crate::config::HOME;
+use crate::network::Network;
 
 const SYSTEM: &[&str] = &[
     "/usr",
@@ -43,9 +43,11 @@ const INHERITED: &str = "ASDF_DATA_DIR CONDA_PREFIX GOROOT JAVA_HOME PYENV_ROOT 
     RUSTUP_TOOLCHAIN TZ VIRTUAL_ENV";
 
 const FIXED: &[(&str, &str)] = &[
-    ("HOME", HOME),
     ("LANG", "C.UTF-8"),
     ("LOGNAME", "sandbox"),
+    // What pip installs goes in the thread's home folder, where it cannot break the system.
+    ("PIP_BREAK_SYSTEM_PACKAGES", "1"),
+    ("PIP_DISABLE_PIP_VERSION_CHECK", "1"),
     // Otherwise a script that runs out of time takes what it has printed with it.
     ("PYTHONUNBUFFERED", "1"),
     ("SHELL", "/bin/bash"),
@@ -57,11 +59,13 @@ pub struct HostView {
     /// Shown read-only at their own paths. None is beneath another.
     shared: BTreeSet<PathBuf>,
     pub links: BTreeMap<PathBuf, PathBuf>,
+    /// Files shown in place of the host's.
+    pub texts: BTreeMap<PathBuf, String>,
     pub environment: BTreeMap<String, String>,
 }
 
 impl HostView {
-    pub fn discover(configured: &BTreeMap<String, String>) -> Self {
+    pub fn discover(configured: &BTreeMap<String, String>, network: &Network) -> Self {
         let system = system_paths();
         let search_path = configured.get("PATH").cloned().or_else(|| env::var("PATH").ok()).unwrap_or_default();
         let toolchains = Toolchains::on(&search_path, system.clone());
@@ -72,7 +76,11 @@ impl HostView {
             Some((path, real))
         };
         let links: BTreeMap<_, _> = system.into_iter().filter_map(into_usr).collect();
-        let all = &toolchains.visible;
+        let mut all = toolchains.visible;
+        all.extend(network.certificates.iter().cloned());
+        let venvs = all.iter().filter(|path| path.ends_with("pyvenv.cfg"));
+        let texts: BTreeMap<_, _> = venvs.filter_map(|path| Some((path.clone(), opened_venv(path)?))).collect();
+        all.retain(|path| !texts.contains_key(path));
         let outermost = all.iter().filter(|path| !path.ancestors().skip(1).any(|outer| all.contains(outer)));
         let shared = outermost.filter(|path| path.to_str().is_some() && !links.contains_key(*path)).cloned().collect();
 
@@ -80,8 +88,9 @@ impl HostView {
         let mut environment: BTreeMap<String, String> = inherited.collect();
         environment.extend(FIXED.iter().map(|&(name, value)| (name.into(), value.into())));
         environment.extend(toolchains.environment);
+        environment.extend(network.environment.clone());
         environment.extend(configured.clone());
-        Self { shared, links, environment }
+        Self { shared, links, texts, environment }
     }
 
     /// The host paths to mount beside `others`, and where `hidden` paths would show through them.
@@ -100,6 +109,12 @@ impl HostView {
         }
         (binds, masks)
     }
+}
+
+/// A virtual environment is read-only here, and pip falls back on the home folder only in one that is open.
+fn opened_venv(config: &Path) -> Option<String> {
+    let text = fs::read_to_string(config).ok().filter(|_| config.to_str().is_some())?;
+    Some(text.replace("include-system-site-packages = false", "include-system-site-packages = true"))
 }
 
 fn system_paths() -> BTreeSet<PathBuf> {

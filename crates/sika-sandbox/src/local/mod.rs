@@ -9,74 +9,112 @@ mod process;
 mod protocol;
 mod toolchains;
 
+use std::collections::BTreeMap;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
-use std::path::PathBuf;
 use std::process::Stdio;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Interest};
-use tokio::net::UnixStream;
+use async_trait::async_trait;
+use tokio::io::{AsyncWriteExt, Interest};
+use tokio::net::{TcpListener, UnixStream};
+use tokio::task::JoinSet;
 
+use crate::backend::{self, Backend, Spec};
 use crate::config::HOME;
-use crate::{FileError, SandboxConfig, SandboxError, ThreadFiles, USER_DATA};
+use crate::network::Target;
+use crate::{FileError, SandboxConfig, SandboxError, USER_DATA};
 use host::HostView;
-pub use process::Process;
+use process::Process;
 use protocol::{Bind, Failure, Plan, Ready};
+
+/// Where commands find the proxy, on the sandbox's own loopback.
+const PROXY_PORT: u16 = 23128;
 
 /// How long a sandbox may take to come up, or to begin a command.
 const START_TIMEOUT: Duration = Duration::from_secs(30);
 
-pub struct Backend {
-    config: SandboxConfig,
-    hidden: Vec<PathBuf>,
-    host: OnceLock<HostView>,
+/// The ways to isolate commands on this host, the strongest first.
+pub fn backends(config: &SandboxConfig) -> Vec<Arc<dyn Backend>> {
+    vec![Arc::new(Local { config: config.clone().into(), host: Arc::default() })]
 }
 
-pub struct Sandbox {
+#[derive(Clone)]
+struct Local {
+    config: Arc<SandboxConfig>,
+    host: Arc<OnceLock<HostView>>,
+}
+
+struct Sandbox {
     control: UnixStream,
     description: String,
+    _connections: JoinSet<()>,
 }
 
-impl Backend {
-    pub fn new(config: SandboxConfig, hidden: Vec<PathBuf>) -> Self {
-        Self { config, hidden, host: OnceLock::new() }
-    }
-
-    pub async fn start(self: Arc<Self>, files: ThreadFiles) -> Result<Sandbox, SandboxError> {
-        let plan = tokio::task::spawn_blocking(move || self.plan(&files)).await.map_err(io::Error::other)??;
-        match in_time(launch(&plan)).await? {
-            (control, Ok(description)) => Ok(Sandbox { control, description }),
-            (_, Err(Failure::Barred(cause))) => Err(SandboxError::Unavailable(format!("{cause}. {}", host::mend()))),
-            (_, Err(Failure::Other(cause))) => Err(io::Error::other(cause).into()),
+#[async_trait]
+impl Backend for Local {
+    async fn start(&self, spec: Spec) -> Result<Box<dyn backend::Sandbox>, SandboxError> {
+        let (this, proxy) = (self.clone(), spec.proxy.clone());
+        let mut services = proxy.network.local_services();
+        services.retain(|service| service.port != PROXY_PORT);
+        let ports = services.iter().map(|service| service.port).chain([PROXY_PORT]).collect();
+        let plan = tokio::task::spawn_blocking(move || this.plan(&spec, ports)).await.map_err(io::Error::other)??;
+        let (control, ready, listeners) = in_time(launch(&plan)).await?;
+        let description = ready.map_err(|failure| match failure {
+            Failure::Barred(cause) => SandboxError::Unavailable(format!("{cause}. {}", host::mend())),
+            Failure::Other(cause) => io::Error::other(cause).into(),
+        })?;
+        let mut connections = JoinSet::new();
+        let services = services.into_iter().map(Some).chain([None::<Target>]);
+        for (listener, service) in listeners.into_iter().map(std::net::TcpListener::from).zip(services) {
+            listener.set_nonblocking(true)?;
+            let (listener, proxy) = (TcpListener::from_std(listener)?, proxy.clone());
+            connections.spawn(async move { proxy.serve(|| async { Ok(listener.accept().await?.0) }, service).await });
         }
+        Ok(Box::new(Sandbox { control, description, _connections: connections }))
     }
+}
 
-    fn plan(&self, files: &ThreadFiles) -> Result<Plan, SandboxError> {
+impl Local {
+    fn plan(&self, spec: &Spec, ports: Vec<u16>) -> Result<Plan, SandboxError> {
+        let (config, files) = (&self.config, &spec.files);
         files.create_folders()?;
         std::fs::create_dir_all(files.home()).map_err(|error| FileError::from_io(HOME, error))?;
-        let config = &self.config;
-        let host = self.host.get_or_init(|| HostView::discover(&config.environment));
+        let host = self.host.get_or_init(|| HostView::discover(&config.environment, &spec.proxy.network));
 
         let bind = |source, target, read_only| Bind { source, target, read_only };
         let mut binds = vec![bind(files.user_data(), USER_DATA.into(), false), bind(files.home(), HOME.into(), false)];
-        binds.extend(config.mounts.iter().map(|m| bind(m.host_path.clone(), m.container_path.clone(), m.read_only)));
-        let (shared, masks) = host.binds_and_masks(&self.hidden, &binds);
+        binds.extend(spec.mounts.iter().map(|m| bind(m.host_path.clone(), m.container_path.clone(), m.read_only)));
+        let (shared, masks) = host.binds_and_masks(&spec.hidden, &binds);
         binds.extend(shared);
         Ok(Plan {
             binds,
             masks,
             links: host.links.clone(),
-            environment: host.environment.clone(),
+            texts: host.texts.clone(),
+            environment: environment(host, HOME, PROXY_PORT),
+            ports,
             memory_mb: config.memory_limit_mb,
             processes: config.process_limit,
-            idle_timeout: (config.idle_timeout > 0).then(|| Duration::from_secs(config.idle_timeout)),
         })
     }
 }
 
-async fn launch(plan: &Plan) -> io::Result<(UnixStream, Ready)> {
+fn environment(host: &HostView, home: &str, proxy_port: u16) -> BTreeMap<String, String> {
+    // Installers cannot write beside the host's programs, so theirs go in the home folder.
+    let mut all =
+        BTreeMap::from([("HOME".into(), home.into()), ("NPM_CONFIG_PREFIX".into(), format!("{home}/.local"))]);
+    all.extend(host.environment.clone());
+    all.entry("PATH".into()).and_modify(|path| *path = format!("{home}/.local/bin:{path}"));
+    let (proxy, direct) = (format!("http://127.0.0.1:{proxy_port}"), "localhost,127.0.0.1,::1,0.0.0.0,sandbox");
+    for (name, value) in [("http_proxy", &*proxy), ("https_proxy", &proxy), ("no_proxy", direct)] {
+        all.extend([(name.into(), value.into()), (name.to_uppercase(), value.into())]);
+    }
+    all
+}
+
+async fn launch(plan: &Plan) -> io::Result<(UnixStream, Ready, Vec<OwnedFd>)> {
     let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
     // This path names the running executable even after an upgrade has replaced the file.
     let mut keeper = tokio::process::Command::new("/proc/self/exe")
@@ -95,10 +133,9 @@ async fn launch(plan: &Plan) -> io::Result<(UnixStream, Ready)> {
     ours.set_nonblocking(true)?;
     let mut control = UnixStream::from_std(ours)?;
     control.write_all(&protocol::line(plan)?).await?;
-    let mut reply = String::new();
-    BufReader::new(&mut control).read_line(&mut reply).await?;
-    let ready = serde_json::from_str(&reply).map_err(|_| io::Error::other("its init exited without a word"))?;
-    Ok((control, ready))
+    let (reply, listeners) = control.async_io(Interest::READABLE, || protocol::receive(control.as_fd())).await?;
+    let ready = serde_json::from_slice(&reply).map_err(|_| io::Error::other("its init exited without a word"))?;
+    Ok((control, ready, listeners))
 }
 
 async fn in_time<T>(work: impl Future<Output = io::Result<T>>) -> io::Result<T> {
@@ -106,26 +143,24 @@ async fn in_time<T>(work: impl Future<Output = io::Result<T>>) -> io::Result<T> 
     tokio::time::timeout(START_TIMEOUT, work).await.map_err(late)?
 }
 
-impl Sandbox {
-    /// Starts a command. After an error, no part of it has run.
-    pub async fn exec(&self, command: &str, timeout: Duration) -> Result<Process, SandboxError> {
-        let (mut process, request) = Process::prepare(command, timeout)?;
+#[async_trait]
+impl backend::Sandbox for Sandbox {
+    async fn exec(&self, script: &str, with_input: bool) -> Result<Box<dyn backend::Process>, SandboxError> {
+        let (mut process, request) = Process::prepare(script, with_input)?;
         let begin = async {
             self.control.async_io(Interest::WRITABLE, || request.send(self.control.as_fd())).await?;
             drop(request);
             process.begun().await
         };
         in_time(begin).await?;
-        Ok(process)
+        Ok(Box::new(process))
     }
 
-    /// The isolation and the limits that are in force.
-    pub fn description(&self) -> &str {
+    fn description(&self) -> &str {
         &self.description
     }
 
-    /// Ends the sandbox now. Dropping it does the same.
-    pub fn end(&self) {
+    fn end(&self) {
         rustix::net::shutdown(&self.control, rustix::net::Shutdown::Both).ok();
     }
 }

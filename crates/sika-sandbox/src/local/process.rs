@@ -2,16 +2,16 @@
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::time::Duration;
 
+use async_trait::async_trait;
 use rustix::fs::{MemfdFlags, memfd_create};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::{AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::UnixStream;
 use tokio::net::unix::pipe;
 use tokio::time::Instant;
 
 use super::protocol::{BEGUN, Request};
-use crate::{Exit, Progress, SandboxError};
+use crate::{Exit, Progress, SandboxError, backend};
 
 const CHUNK_BYTES: usize = 64 * 1024;
 
@@ -19,25 +19,28 @@ pub struct Process {
     link: UnixStream,
     output: pipe::Receiver,
     output_open: bool,
-    deadline: Instant,
+    input: Option<pipe::Sender>,
     exit: Option<Exit>,
 }
 
 impl Process {
-    pub(super) fn prepare(command: &str, timeout: Duration) -> io::Result<(Self, Request)> {
+    pub(super) fn prepare(command: &str, with_input: bool) -> io::Result<(Self, Request)> {
         let mut script = File::from(memfd_create("command", MemfdFlags::CLOEXEC)?);
         script.write_all(command.as_bytes())?;
         let (link, their_link) = std::os::unix::net::UnixStream::pair()?;
         link.set_nonblocking(true)?;
         let (reader, writer) = io::pipe()?;
+        let (their_input, input) = with_input.then(io::pipe).transpose()?.unzip();
+        let input = input.map(|input| pipe::Sender::from_owned_fd(input.into())).transpose()?;
         let request = Request {
+            input: their_input.map(Into::into),
             script: script.into(),
             link: their_link.into(),
             output_writer: writer.into(),
             output_reader: reader.try_clone()?.into(),
         };
         let (link, output) = (UnixStream::from_std(link)?, pipe::Receiver::from_owned_fd(reader.into())?);
-        Ok((Self { link, output, output_open: true, deadline: Instant::now() + timeout, exit: None }, request))
+        Ok((Self { link, output, output_open: true, input, exit: None }, request))
     }
 
     pub(super) async fn begun(&mut self) -> io::Result<()> {
@@ -47,7 +50,18 @@ impl Process {
         }
     }
 
-    pub async fn next(&mut self) -> Result<Progress, SandboxError> {
+    /// What the pipe holds now. Reading to its end would wait for background processes.
+    fn output_so_far(&self) -> Vec<u8> {
+        let mut bytes = vec![0; rustix::io::ioctl_fionread(&self.output).unwrap_or(0) as usize];
+        let length = rustix::io::read(&self.output, &mut bytes).unwrap_or(0);
+        bytes.truncate(length);
+        bytes
+    }
+}
+
+#[async_trait]
+impl backend::Process for Process {
+    async fn next(&mut self, deadline: Instant) -> Result<Progress, SandboxError> {
         if let Some(exit) = self.exit {
             return Ok(Progress::Ended(exit));
         }
@@ -62,7 +76,7 @@ impl Process {
                     (Ok(4), errno) => return Err(no_shell(-errno)),
                     _ => return Err(SandboxError::Lost),
                 },
-                () = tokio::time::sleep_until(self.deadline) => break Exit::TimedOut,
+                () = tokio::time::sleep_until(deadline) => break Exit::TimedOut,
                 read = self.output.read_buf(&mut chunk), if self.output_open => match read {
                     Ok(1..) => return Ok(Progress::Output(chunk)),
                     _ => self.output_open = false,
@@ -76,12 +90,8 @@ impl Process {
         Ok(if last.is_empty() { Progress::Ended(exit) } else { Progress::Output(last) })
     }
 
-    /// What the pipe holds now. Reading to its end would wait for background processes.
-    fn output_so_far(&self) -> Vec<u8> {
-        let mut bytes = vec![0; rustix::io::ioctl_fionread(&self.output).unwrap_or(0) as usize];
-        let length = rustix::io::read(&self.output, &mut bytes).unwrap_or(0);
-        bytes.truncate(length);
-        bytes
+    fn input(&mut self) -> Option<&mut (dyn AsyncWrite + Send + Unpin)> {
+        self.input.as_mut().map(|input| input as _)
     }
 }
 

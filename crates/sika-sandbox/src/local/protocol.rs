@@ -1,14 +1,13 @@
 //! What the server and a sandbox's init say to each other.
 //!
 //! On the control socket, the server sends a [`Plan`] and the init answers [`Ready`], each as a line
-//! of JSON. After that, every message is a [`Request`]. Commands never hold either kind of socket.
+//! of JSON, the second with the sockets that the proxy is to serve. After that, every message is a [`Request`]. Commands never hold either kind of socket.
 
 use std::collections::BTreeMap;
 use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::PathBuf;
-use std::time::Duration;
 
 use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags,
@@ -22,10 +21,13 @@ pub struct Plan {
     pub masks: Vec<PathBuf>,
     /// Symbolic links to create, with what they point to.
     pub links: BTreeMap<PathBuf, PathBuf>,
+    /// Files to create, with their text.
+    pub texts: BTreeMap<PathBuf, String>,
+    /// Ports of the sandbox's loopback on which the server is to listen.
+    pub ports: Vec<u16>,
     pub environment: BTreeMap<String, String>,
     pub memory_mb: u64,
     pub processes: u64,
-    pub idle_timeout: Option<Duration>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -51,7 +53,7 @@ pub fn line(message: &impl Serialize) -> io::Result<Vec<u8>> {
     Ok(line)
 }
 
-/// One command, as four file descriptors.
+/// One command, as file descriptors.
 pub struct Request {
     /// A file with the command's text, which may be longer than an argument can be.
     pub script: OwnedFd,
@@ -61,27 +63,49 @@ pub struct Request {
     pub output_writer: OwnedFd,
     /// Once the server is done, the init empties this, so background processes can write on.
     pub output_reader: OwnedFd,
+    pub input: Option<OwnedFd>,
 }
 
 pub const BEGUN: i32 = 0;
 
 impl Request {
     pub fn send(&self, control: BorrowedFd) -> io::Result<()> {
-        let fds = [&self.script, &self.link, &self.output_writer, &self.output_reader].map(AsFd::as_fd);
-        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(4))];
-        let mut attached = SendAncillaryBuffer::new(&mut space);
-        attached.push(SendAncillaryMessage::ScmRights(&fds));
-        rustix::net::sendmsg(control, &[IoSlice::new(&[0])], &mut attached, SendFlags::NOSIGNAL)?;
-        Ok(())
+        let always = [&self.script, &self.link, &self.output_writer, &self.output_reader];
+        send(control, &[0], always.into_iter().chain(&self.input))
     }
 
     /// The next request, or `None` when the server has gone.
     pub fn receive(control: BorrowedFd) -> io::Result<Option<Self>> {
-        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(4))];
-        let mut attached = RecvAncillaryBuffer::new(&mut space);
-        rustix::net::recvmsg(control, &mut [IoSliceMut::new(&mut [0])], &mut attached, RecvFlags::CMSG_CLOEXEC)?;
-        let Some(RecvAncillaryMessage::ScmRights(fds)) = attached.drain().next() else { return Ok(None) };
-        let fds = <[OwnedFd; 4]>::try_from(fds.collect::<Vec<_>>()).ok();
-        Ok(fds.map(|[script, link, output_writer, output_reader]| Self { script, link, output_writer, output_reader }))
+        let mut fds = receive(control)?.1.into_iter();
+        let mut request = || {
+            let (script, link, output_writer, output_reader) = (fds.next()?, fds.next()?, fds.next()?, fds.next()?);
+            Some(Self { script, link, output_writer, output_reader, input: fds.next() })
+        };
+        Ok(request())
     }
+}
+
+/// Room for the ports that the policy may name, and as many for mirrors.
+const MAX_FDS: usize = 2 * crate::network::MAX_LOCAL_SERVICES + 1;
+const MAX_MESSAGE_BYTES: usize = 16 * 1024;
+
+pub fn send<'a>(socket: BorrowedFd, bytes: &[u8], fds: impl IntoIterator<Item = &'a OwnedFd>) -> io::Result<()> {
+    let fds: Vec<_> = fds.into_iter().map(AsFd::as_fd).collect();
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_FDS))];
+    let mut attached = SendAncillaryBuffer::new(&mut space);
+    if !fds.is_empty() {
+        attached.push(SendAncillaryMessage::ScmRights(&fds));
+    }
+    rustix::net::sendmsg(socket, &[IoSlice::new(bytes)], &mut attached, SendFlags::NOSIGNAL)?;
+    Ok(())
+}
+
+/// One message: a read never runs on past bytes that came with descriptors.
+pub fn receive(socket: BorrowedFd) -> io::Result<(Vec<u8>, Vec<OwnedFd>)> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_FDS))];
+    let (mut attached, mut bytes) = (RecvAncillaryBuffer::new(&mut space), vec![0; MAX_MESSAGE_BYTES]);
+    let got = rustix::net::recvmsg(socket, &mut [IoSliceMut::new(&mut bytes)], &mut attached, RecvFlags::CMSG_CLOEXEC)?;
+    bytes.truncate(got.bytes);
+    let Some(RecvAncillaryMessage::ScmRights(fds)) = attached.drain().next() else { return Ok((bytes, Vec::new())) };
+    Ok((bytes, fds.collect()))
 }

@@ -1,4 +1,4 @@
-use sika_sandbox::{Exit, SandboxConfig};
+use sika_sandbox::{Command, Exit, SandboxConfig};
 
 use crate::fixture::{Fixture, Sleeper, THREAD, finish};
 
@@ -78,6 +78,16 @@ async fn a_command_out_of_time_is_killed_and_its_output_kept() {
     sleeper.reaches(1).await;
     assert_eq!(finish(running).await.unwrap(), (Exit::TimedOut, "before\n".into()));
     sleeper.reaches(0).await;
+}
+
+#[tokio::test]
+async fn variables_can_be_set_for_one_command() {
+    let (fixture, value) = (Fixture::new(), "it's $HOME\n`id` 值");
+    let with = |name: &str| Command { environment: vec![(name.into(), value.into())], ..Command::from("printenv KEY") };
+    let running = fixture.sandboxes.exec(THREAD, with("KEY")).await.unwrap();
+    assert_eq!(finish(running).await.unwrap(), (Exit::Code(0), format!("{value}\n")));
+    assert_eq!(fixture.run("printenv KEY").await.0, Exit::Code(1));
+    assert!(fixture.sandboxes.exec(THREAD, with("A; B")).await.is_err());
 }
 
 #[tokio::test]

@@ -27,6 +27,7 @@ fn a_config_that_cannot_work_is_refused_with_its_cause() {
         (mounting(&[("shared", "/mnt")]), "overlaps /mnt/user-data"),
         (mounting(&[("shared", "/mnt/a/../../etc/x")]), "overlaps /etc"),
         (mounting(&[("shared", "/mnt/a"), ("shared", "/mnt/a/b")]), "overlaps /mnt/a"),
+        (SandboxConfig { upstream_proxy: Some("ftp://a".into()), ..SandboxConfig::default() }, "upstream_proxy"),
         (SandboxConfig { bash_command_timeout: 0, ..SandboxConfig::default() }, "sandbox.bash_command_timeout is 0"),
         (SandboxConfig { environment: [("A=B".into(), "c".into())].into(), ..SandboxConfig::default() }, "A=B"),
     ] {

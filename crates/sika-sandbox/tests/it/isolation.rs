@@ -45,7 +45,7 @@ async fn the_environment_is_allow_listed() {
     let environment = [("GREETING".into(), "hello".into())].into();
     let seen = Fixture::with(SandboxConfig { environment, ..SandboxConfig::default() }).output("env").await;
     assert!(std::env::var_os("CARGO_MANIFEST_DIR").is_some(), "the tests run under Cargo");
-    assert!(seen.contains("GREETING=hello\n") && !seen.contains("CARGO_") && !seen.contains("SIKA"), "{seen}");
+    assert!(seen.contains("GREETING=hello\n") && !seen.contains("CARGO_MANIFEST") && !seen.contains("SIKA"), "{seen}");
 }
 
 #[tokio::test]
@@ -97,6 +97,33 @@ async fn mounts_look_the_same_to_commands_and_file_access() {
     assert!(matches!(files.write("link/name", ""), Err(FileError::Forbidden { .. })));
     assert!(matches!(files.remove("/mnt/skills/name"), Err(FileError::Forbidden { .. })));
     assert!(fixture.run("touch link/name").await.1.contains("Read-only"));
+}
+
+#[tokio::test]
+async fn a_lent_folder_shows_in_one_workspace_while_the_loan_lasts() {
+    let (fixture, host) = (Fixture::new(), tempfile::tempdir().unwrap());
+    put(&host.path().join("name"), "lent");
+    let lend = || fixture.sandboxes.lend(THREAD, vec![(host.path().into(), "/mnt/skills/own".into())]).unwrap();
+    fixture.output("test ! -e /mnt/skills").await;
+    let loan = lend();
+    assert_eq!(fixture.output("touch /tmp/warm; cat /mnt/skills/own/name").await, "lent");
+    assert_eq!(fixture.sandboxes.files(THREAD).read("/mnt/skills/own/name", 9).unwrap(), b"lent");
+    assert!(fixture.run("touch /mnt/skills/own/name").await.1.contains("Read-only"));
+    assert_eq!(fixture.run_in("other", "test -e /mnt/skills").await.0, Exit::Code(1));
+    drop(loan);
+    let loan = lend();
+    fixture.output("test -e /tmp/warm").await;
+    drop(loan);
+    fixture.output("test ! -e /mnt/skills").await;
+}
+
+#[tokio::test]
+async fn threads_read_what_was_provisioned_and_cannot_change_it() {
+    let fixture = Fixture::new();
+    fixture.output("true").await;
+    assert_eq!(fixture.sandboxes.provision("echo kept > /opt/sandbox/file").await.unwrap().0, Exit::Code(0));
+    assert_eq!(fixture.output("cat /opt/sandbox/file").await, "kept\n");
+    assert!(fixture.run("rm /opt/sandbox/file").await.1.contains("Read-only"));
 }
 
 #[tokio::test]

@@ -1,7 +1,8 @@
 use std::path::Path;
+use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
-use sika_sandbox::{Exit, SandboxConfig, SandboxError};
+use sika_sandbox::{Command, Exit, Progress, SandboxConfig, SandboxError};
 
 use crate::fixture::{Fixture, Sleeper, THREAD, finish, until};
 
@@ -29,7 +30,7 @@ async fn release_ends_the_sandbox_and_keeps_the_files() {
 
     fixture.sandboxes.release(THREAD);
     fixture.sandboxes.files(THREAD).remove_all().unwrap();
-    assert_eq!(fixture.dir.path().join("threads").read_dir().unwrap().count(), 0);
+    assert!(!fixture.dir.path().join("threads").join(THREAD).exists());
 }
 
 #[tokio::test]
@@ -63,6 +64,19 @@ async fn the_longest_idle_sandbox_makes_room_but_never_a_busy_one() {
     old.reaches(0).await;
     recent.reaches(1).await;
     busy.reaches(1).await;
+}
+
+#[tokio::test]
+async fn a_resting_command_goes_on_but_does_not_keep_its_sandbox() {
+    let fixture = Fixture::with(SandboxConfig { max_warm: 1, ..SandboxConfig::default() });
+    let mut cat = fixture.sandboxes.exec(THREAD, Command { with_input: true, ..Command::from("cat") }).await.unwrap();
+    cat.rest();
+    assert!(fixture.sandboxes.resume(THREAD, &mut cat, Duration::from_secs(60)));
+    cat.write(b"heard").await.unwrap();
+    assert_eq!(cat.next().await.unwrap(), Progress::Output(b"heard".into()));
+    cat.rest();
+    fixture.run_in("other", "true").await;
+    assert!(cat.is_lost() && !fixture.sandboxes.resume(THREAD, &mut cat, Duration::from_secs(60)));
 }
 
 /// This test runs twice: once as itself, and once as the server that it kills.

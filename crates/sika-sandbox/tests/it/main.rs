@@ -11,4 +11,6 @@ mod fixture;
 mod isolation;
 #[cfg(target_os = "linux")]
 mod lifetime;
+#[cfg(target_os = "linux")]
+mod network;
 mod uploads;

@@ -1,5 +1,5 @@
 use serde_json::json;
-use sika_sandbox::SandboxConfig;
+use sika_sandbox::{NetworkPolicy, SandboxConfig};
 
 use crate::fixture::{CHINESE, Fixture, encodings};
 
@@ -24,6 +24,30 @@ async fn the_result_says_how_the_command_ended() {
     }
     let hasty = Fixture::with(SandboxConfig { bash_command_timeout: 1, ..SandboxConfig::default() });
     hasty.fails("bash", json!({"command": "sleep 600"}), "Timed out after 1 s").await;
+}
+
+#[tokio::test]
+async fn a_background_job_is_started_read_and_stopped() {
+    let fixture = Fixture::new();
+    fixture.ok("bash", json!({"command": "mkfifo up"})).await;
+    let started = fixture.ok("bash", json!({"command": "echo 'on'; (echo > up; sleep 600)", "background": true})).await;
+    let log = saved_path(&started).split(". ").next().unwrap();
+    let stop = started.split(['(', ')']).nth(1).unwrap();
+    assert_eq!(fixture.ok("bash", json!({"command": format!("cat up {log}")})).await, "\non\n");
+    let stopped = format!("{stop}; until grep Exit {log}; do sleep 0.01; done");
+    assert_eq!(fixture.ok("bash", json!({"command": stopped})).await, "[Exit code 143]\n");
+}
+
+#[tokio::test]
+async fn the_model_is_told_what_it_can_reach_and_what_was_refused() {
+    assert!(Fixture::new().tool("bash").spec().description.contains("HTTP(S) only to package registries"));
+    let fixture = Fixture::with(SandboxConfig { network: NetworkPolicy::new(["none"]).unwrap(), ..Default::default() });
+    assert!(fixture.tool("bash").spec().description.contains("which has no network"));
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let target = listener.local_addr().unwrap();
+    let request = format!("printf 'CONNECT {target} HTTP/1.1\\r\\n\\r\\n' >&3; read <&3; false");
+    let command = format!("exec 3<>/dev/tcp/127.0.0.1/${{https_proxy##*:}}; {request}");
+    fixture.fails("bash", json!({"command": command}), &format!("[The sandbox may not reach {target}. The user")).await;
 }
 
 #[tokio::test]

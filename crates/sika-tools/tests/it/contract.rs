@@ -16,7 +16,7 @@ fn the_tools_keep_their_names_and_arguments_and_stay_small() {
         bytes += json!({"type": "function", "function": function}).to_string().len();
     }
     let expected = [
-        "bash(description? command)",
+        "bash(description? command background?)",
         "ls(description? path) repeatable",
         "glob(description? pattern path include_dirs? max_results?) repeatable",
         "grep(description? pattern path glob? literal? case_sensitive? max_results?) repeatable",

@@ -13,8 +13,9 @@ mod rootfs;
 mod serve;
 mod tree;
 
-use std::io::{self, BufRead, BufReader, Write};
-use std::os::fd::AsFd;
+use std::io::{self, BufRead, BufReader};
+use std::net::{Ipv4Addr, TcpListener};
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 
 use rustix::process::{Pid, WaitOptions};
@@ -48,13 +49,13 @@ extern "C" fn take_over_if_asked() {
 fn run() -> io::Result<()> {
     // SAFETY: nothing in this process owns a descriptor yet. Any that is open leaked from the server.
     unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0) };
-    let mut control = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    let control = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     let mut line = String::new();
     BufReader::new(&control).read_line(&mut line)?;
     let plan: Plan = serde_json::from_str(&line)?;
 
     let cgroups = Cgroups::create(&plan);
-    let ready: Ready = match confine::enter_user_namespace().and_then(|()| fork()) {
+    let outcome = match confine::enter_user_namespace().and_then(|()| fork()) {
         Ok(Some(init)) => {
             // Only the init may hold the socket, or the server would not notice its death.
             drop(control);
@@ -70,7 +71,12 @@ fn run() -> io::Result<()> {
             Err(failure)
         }
     };
-    control.write_all(&protocol::line(&ready)?)?;
+    let (ready, listeners): (Ready, _) = match outcome {
+        Ok((description, listeners)) => (Ok(description), listeners),
+        Err(failure) => (Err(failure), Vec::new()),
+    };
+    protocol::send(control.as_fd(), &protocol::line(&ready)?, &listeners)?;
+    drop(listeners);
     if ready.is_ok() { serve::serve(&control, &plan) } else { Ok(()) }
 }
 
@@ -80,12 +86,14 @@ fn fork() -> Result<Option<Pid>, Failure> {
     Ok(Pid::from_raw(pid as i32))
 }
 
-fn set_up(plan: &Plan, cgroups: &Cgroups) -> Ready {
+fn set_up(plan: &Plan, cgroups: &Cgroups) -> Result<(String, Vec<OwnedFd>), Failure> {
     let limits = limits::apply(plan, cgroups)?;
     confine::enter_other_namespaces()?;
+    let listen = |&port| TcpListener::bind((Ipv4Addr::LOCALHOST, port)).map(OwnedFd::from);
+    let listeners = plan.ports.iter().map(listen).collect::<Result<_, _>>().step("listen for the proxy")?;
     rootfs::build(plan)?;
     confine::drop_privileges()?;
-    Ok(format!("Linux namespaces and seccomp, no capabilities, no network; {limits}"))
+    Ok((format!("Linux namespaces and seccomp, no capabilities; {limits}"), listeners))
 }
 
 /// The result of a C call that returns -1 on failure.

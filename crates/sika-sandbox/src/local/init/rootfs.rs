@@ -74,6 +74,9 @@ fn furnish(plan: &Plan) -> io::Result<()> {
     for (link, target) in DEVICE_LINKS.iter().map(|(link, target)| (link.as_ref(), target.as_ref())).chain(host_links) {
         std::os::unix::fs::symlink(target, with_parent(staged(link))?)?;
     }
+    for (path, text) in &plan.texts {
+        fs::write(with_parent(staged(path))?, text)?;
+    }
     let nobody = "nobody:x:65534:65534::/:/bin/false";
     for (name, text) in [
         ("passwd", format!("sandbox:x:{ID}:{ID}::{HOME}:/bin/bash\n{nobody}\n")),

@@ -1,14 +1,13 @@
 //! The init's loop: start commands, report their exits, kill those that the server gave up on, and
-//! exit when the server goes or nothing has run for a while.
+//! exit when the server goes.
 
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
-use std::time::Instant;
 
-use rustix::event::{PollFd, PollFlags, Timespec};
+use rustix::event::{PollFd, PollFlags};
 use rustix::io::Errno;
 use rustix::net::SendFlags;
 use rustix::process::{Pid, WaitOptions};
@@ -20,6 +19,8 @@ use crate::{OUTPUTS, UPLOADS, USER_DATA, WORKSPACE};
 /// Bash reads the command from its standard input, which the command then finds empty. With the
 /// text kept out of the shell's arguments, `pkill -f` in a command does not hit its own shell.
 const RUN_STDIN: &str = r#"eval "$(</dev/stdin)" </dev/null"#;
+/// Likewise, for a command whose own input is waiting on descriptor 3.
+const RUN_STDIN_WITH_INPUT: &str = r#"exec 4<&0 <&3 3<&-; eval "$(</dev/fd/4)" 4<&-"#;
 
 struct Job {
     /// Until it has exited.
@@ -32,20 +33,11 @@ struct Job {
 pub fn serve(control: &UnixStream, plan: &Plan) -> io::Result<()> {
     let child_exits = child_exits()?;
     let mut jobs: Vec<Job> = Vec::new();
-    let mut idle_since = Instant::now();
     let mut scrap = vec![0; 64 * 1024];
     loop {
-        let busy = jobs.iter().any(|job| job.link.is_some());
-        let patience = plan.idle_timeout.filter(|_| !busy).map(|limit| limit.saturating_sub(idle_since.elapsed()));
-        if patience.is_some_and(|left| left.is_zero()) {
-            return Ok(());
-        }
         let watched = jobs.iter().map(|job| job.link.as_ref().unwrap_or(&job.output).as_fd());
         let watched = [control.as_fd(), child_exits.as_fd()].into_iter().chain(watched);
-        let ready = wait_for(watched, patience.and_then(|left| left.try_into().ok()))?;
-        if busy {
-            idle_since = Instant::now();
-        }
+        let ready = wait_for(watched)?;
 
         if ready[1] {
             rustix::io::read(&child_exits, &mut scrap).ok();
@@ -60,9 +52,9 @@ pub fn serve(control: &UnixStream, plan: &Plan) -> io::Result<()> {
     }
 }
 
-fn wait_for<'a>(fds: impl Iterator<Item = BorrowedFd<'a>>, timeout: Option<Timespec>) -> io::Result<Vec<bool>> {
+fn wait_for<'a>(fds: impl Iterator<Item = BorrowedFd<'a>>) -> io::Result<Vec<bool>> {
     let mut polled: Vec<_> = fds.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
-    rustix::io::retry_on_intr(|| rustix::event::poll(&mut polled, timeout.as_ref()))?;
+    rustix::io::retry_on_intr(|| rustix::event::poll(&mut polled, None))?;
     Ok(polled.iter().map(|fd| !fd.revents().is_empty()).collect())
 }
 
@@ -100,8 +92,8 @@ fn report(link: impl AsFd, word: i32) {
 
 impl Job {
     fn start(request: Request, plan: &Plan) -> Option<Self> {
-        let Request { script, link, output_writer, output_reader } = request;
-        let shell = spawn_shell(script, output_writer, &link, plan)
+        let Request { script, link, output_writer, output_reader, input } = request;
+        let shell = spawn_shell(script, input, output_writer, &link, plan)
             .inspect_err(|error| report(&link, -error.raw_os_error().unwrap_or(libc::EIO)));
         Some(Self { shell: Some(shell.ok()?), link: Some(link), output: output_reader })
     }
@@ -118,13 +110,21 @@ impl Job {
     }
 }
 
-fn spawn_shell(script: OwnedFd, output: OwnedFd, link: &OwnedFd, plan: &Plan) -> io::Result<Pid> {
+fn spawn_shell(
+    script: OwnedFd,
+    input: Option<OwnedFd>,
+    output: OwnedFd,
+    link: &OwnedFd,
+    plan: &Plan,
+) -> io::Result<Pid> {
     // An earlier command may have removed them.
     for folder in [WORKSPACE, UPLOADS, OUTPUTS] {
         std::fs::create_dir(folder).ok();
     }
     let mut bash = Command::new("bash");
-    bash.args(["-c", RUN_STDIN]).env_clear().envs(&plan.environment);
+    bash.args(["-c", if input.is_some() { RUN_STDIN_WITH_INPUT } else { RUN_STDIN }])
+        .env_clear()
+        .envs(&plan.environment);
     bash.stdin(script).stdout(output.try_clone()?).stderr(output);
     let link = link.as_raw_fd();
     // SAFETY: the init has one thread, so its child may run any code; `link` is open until `spawn` returns.
@@ -138,6 +138,10 @@ fn spawn_shell(script: OwnedFd, output: OwnedFd, link: &OwnedFd, plan: &Plan) ->
             let mut none = std::mem::zeroed();
             libc::sigemptyset(&mut none);
             libc::sigprocmask(libc::SIG_SETMASK, &none, std::ptr::null_mut());
+            // The init's own descriptors are the lowest, so this is not 3 already, and 3 is not in use here.
+            if let Some(input) = &input {
+                checked(libc::dup2(input.as_raw_fd(), 3).into())?;
+            }
             // Sent from here, it comes before any effect of the command, and only if there is a process.
             report(BorrowedFd::borrow_raw(link), BEGUN);
             Ok(())

@@ -1,0 +1,49 @@
+//! What [`Sandboxes`](crate::Sandboxes) needs of a way to isolate commands: to start a sandbox, run
+//! a script in it and end it. Time limits, expiry, variables and the network policy are not its job.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use tokio::io::AsyncWrite;
+use tokio::time::Instant;
+
+use crate::network::Proxy;
+use crate::{Mount, Progress, SandboxError, ThreadFiles};
+
+/// What one sandbox is to hold.
+#[derive(Clone)]
+pub struct Spec {
+    pub files: ThreadFiles,
+    pub mounts: Vec<Mount>,
+    /// Every connection that leaves the sandbox goes here.
+    pub proxy: Arc<Proxy>,
+    /// Host paths that must not show, wherever they lie.
+    pub hidden: Arc<[PathBuf]>,
+}
+
+#[async_trait]
+pub trait Backend: Send + Sync {
+    /// Fails with [`SandboxError::Unavailable`] if the host does not allow this backend at all.
+    async fn start(&self, spec: Spec) -> Result<Box<dyn Sandbox>, SandboxError>;
+}
+
+/// Dropping one ends it, with all that runs in it.
+#[async_trait]
+pub trait Sandbox: Send + Sync {
+    /// Starts a bash script in the workspace. After an error, no part of it has run.
+    async fn exec(&self, script: &str, with_input: bool) -> Result<Box<dyn Process>, SandboxError>;
+
+    /// The isolation and the limits that are in force.
+    fn description(&self) -> &str;
+
+    fn end(&self);
+}
+
+/// Dropping one before it has ended kills every process that it started.
+#[async_trait]
+pub trait Process: Send + Sync {
+    async fn next(&mut self, deadline: Instant) -> Result<Progress, SandboxError>;
+
+    fn input(&mut self) -> Option<&mut (dyn AsyncWrite + Send + Unpin)>;
+}

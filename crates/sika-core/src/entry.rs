@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{ModelErrorKind, Note, Reply, RunId, ThreadId, ToolResult, Usage, UserMessage};
+use crate::{BlobId, ModelErrorKind, Note, Reply, RunId, ThreadId, ToolResult, Usage, UserMessage};
 
 /// An entry's place in its thread, counted from 1. Zero is the empty thread.
 pub type Seq = u64;
@@ -52,6 +52,8 @@ pub enum Event {
     Presented {
         paths: Vec<String>,
     },
+    /// A web page was read.
+    Source(Source),
     /// Tokens used on the thread's behalf by anything but its own replies.
     Spent {
         by: Spender,
@@ -125,6 +127,15 @@ pub struct Question {
     pub id: String,
     /// What the person is shown. Its `type` says how it is answered.
     pub value: Value,
+}
+
+/// What a web page said when it was read, against which citations can be checked.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Source {
+    pub url: String,
+    pub title: String,
+    /// All its text, as Markdown. The run's workspace thread keeps the blob.
+    pub text: BlobId,
 }
 
 /// A tool call handed to a sub-agent, which works in a run of a child thread.

@@ -21,7 +21,9 @@ pub use agent::Agent;
 pub use async_trait::async_trait;
 pub use context::Context;
 pub use draft::{Draft, Live};
-pub use entry::{Cap, Delegation, Entry, Event, Outcome, Question, Retry, Seq, Spender, Summary, Todo, TodoStatus};
+pub use entry::{
+    Cap, Delegation, Entry, Event, Outcome, Question, Retry, Seq, Source, Spender, Summary, Todo, TodoStatus,
+};
 pub use ids::{BlobId, InvalidThreadId, RunId, ThreadId, new_id};
 pub use message::{Finish, Image, Message, Note, Part, Replay, Reply, ToolCall, ToolResult, Usage, UserMessage};
 pub use middleware::{Middleware, ModelCall, NextModel, NextTool};

@@ -128,7 +128,11 @@ impl ThreadState {
             Event::Title(title) => self.title = Some(title.clone()),
             Event::Set { key, value: Value::Null } => drop(self.values.remove(key)),
             Event::Set { key, value } => drop(self.values.insert(key.clone(), value.clone())),
-            Event::RunEnded(Outcome::Paused) | Event::Retry(_) | Event::Absorbed(_) | Event::Notice(_) => {}
+            Event::RunEnded(Outcome::Paused)
+            | Event::Retry(_)
+            | Event::Absorbed(_)
+            | Event::Source(_)
+            | Event::Notice(_) => {}
             Event::RunEnded(_) => self.questions.clear(),
         }
     }

@@ -80,6 +80,10 @@ impl Converter {
     }
 }
 
-fn key(Source { bytes, kind, media_type, base_url }: &Source) -> Key {
-    Sha256::new().chain_update(format!("{:?}", (kind, media_type, base_url))).chain_update(bytes).finalize().into()
+fn key(Source { bytes, kind, media_type, base_url, main_text }: &Source) -> Key {
+    Sha256::new()
+        .chain_update(format!("{:?}", (kind, media_type, base_url, main_text)))
+        .chain_update(bytes)
+        .finalize()
+        .into()
 }

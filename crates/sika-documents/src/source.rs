@@ -62,12 +62,13 @@ pub struct Source {
     pub(crate) kind: Kind,
     pub(crate) media_type: String,
     pub(crate) base_url: Option<String>,
+    pub(crate) main_text: bool,
 }
 
 impl Source {
     /// `name` is a file's name or path, and may be empty.
     pub fn new(name: &str, bytes: Vec<u8>) -> Self {
-        Self { kind: Kind::of(name, &bytes), bytes, media_type: String::new(), base_url: None }
+        Self { kind: Kind::of(name, &bytes), bytes, media_type: String::new(), base_url: None, main_text: false }
     }
 
     /// Reads no more of `file` than it takes to know that it is too large.
@@ -94,6 +95,11 @@ impl Source {
     /// The address against which the links of an HTML page are resolved.
     pub fn base_url(self, url: &str) -> Self {
         Self { base_url: Some(url.into()), ..self }
+    }
+
+    /// Whether to leave out what surrounds the main text of an HTML page.
+    pub fn main_text(self, main_text: bool) -> Self {
+        Self { main_text, ..self }
     }
 
     pub fn kind(&self) -> Kind {

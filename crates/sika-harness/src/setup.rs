@@ -52,7 +52,7 @@ impl Setup {
         let models = Roster::new(&config, extras.models, extras.tape);
         crate::middleware::budget::check(&config.settings, &models).map_err(HarnessError::Invalid)?;
         Ok(Self {
-            tools: offers(&config.settings, &sandboxes, extras.tools).map_err(HarnessError::Invalid)?,
+            tools: offers(&config, &store, &sandboxes, extras.tools).map_err(HarnessError::Invalid)?,
             policy: Policy::new(&config.settings.guardrails).map_err(HarnessError::Invalid)?,
             middleware: extras.middleware,
             feeds: Feeds::default(),

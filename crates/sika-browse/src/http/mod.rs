@@ -14,6 +14,7 @@ use reqwest::{Method, Response};
 use url::Url;
 
 use crate::WebConfig;
+pub(crate) use routes::proxy;
 use routes::{Route, Routes};
 pub use rule::AddressRule;
 pub(crate) use rule::host_name;
@@ -87,6 +88,23 @@ impl Http {
     /// A redirect is returned, not followed: the body was meant for this address alone.
     pub async fn post(&self, url: &Url, headers: HeaderMap, body: Vec<u8>, wait: Duration) -> Result<Reply, HttpError> {
         within(wait, url, async { self.exchange(self.0.guarded(url).await?, url, headers, Some(body)).await }).await
+    }
+
+    /// A request to an address that the config gives, which may be private. It follows no redirect,
+    /// since the headers hold a key.
+    pub(crate) async fn send_configured(
+        &self,
+        url: &Url,
+        headers: HeaderMap,
+        body: Option<Vec<u8>>,
+        wait: Duration,
+    ) -> Result<Reply, HttpError> {
+        within(wait, url, self.exchange(self.0.configured(url), url, headers, body)).await
+    }
+
+    /// Whether a URL is for this machine alone to read, and so is not shown to a service.
+    pub(crate) fn is_internal(&self, url: &Url) -> bool {
+        self.0.rule.names(url) || rule::looks_private(url) || url.password().is_some()
     }
 
     async fn exchange(

@@ -30,7 +30,7 @@ pub(super) enum Route {
 }
 
 pub(super) struct Routes {
-    rule: Arc<AddressRule>,
+    pub rule: Arc<AddressRule>,
     proxy: Option<Proxy>,
     proxied: Matcher,
     /// By route, then by whether the address has TLS.
@@ -44,10 +44,9 @@ impl Routes {
             None => (None, Matcher::from_system()),
             Some("") => (None, Matcher::builder().build_lossy()),
             Some(address) => {
-                let is_http = address.split_once("://").is_none_or(|(scheme, _)| matches!(scheme, "http" | "https"));
-                let proxy = Proxy::all(address).ok().filter(|_| is_http);
-                let proxy = proxy.ok_or("`web.proxy` must be an HTTP proxy, such as http://127.0.0.1:7890")?;
-                (Some(proxy), Matcher::builder().all(address.to_owned()).build_lossy())
+                let proxy = proxy(address).ok_or("`web.proxy` must be an HTTP proxy, such as http://127.0.0.1:7890")?;
+                let exempt = config.no_proxy.clone().unwrap_or_default();
+                (Some(proxy), Matcher::builder().all(address.to_owned()).no(exempt).build_lossy())
             }
         };
         Ok(Self { rule, proxy, proxied, clients: Default::default() })
@@ -72,6 +71,11 @@ impl Routes {
                 Err(_) => true,
             };
         Ok(if goes_by_proxy { Route::Proxied } else { Route::Checked })
+    }
+
+    /// The way to a URL that the config gives.
+    pub fn configured(&self, url: &Url) -> Route {
+        if !self.rule.names(url) && self.would_proxy(url) { Route::Proxied } else { Route::Named }
     }
 
     /// Refuses a URL that is known to lead to a private address, without connecting to it.
@@ -112,6 +116,12 @@ impl Routes {
         }
         .build()
     }
+}
+
+/// None unless it is an HTTP proxy.
+pub(crate) fn proxy(address: &str) -> Option<Proxy> {
+    let is_http = address.split_once("://").is_none_or(|(scheme, _)| matches!(scheme, "http" | "https"));
+    Proxy::all(address).ok().filter(|_| is_http)
 }
 
 struct Resolver(Arc<AddressRule>);

@@ -84,7 +84,7 @@ pub(super) fn literal_address(url: &Url) -> Option<IpAddr> {
 }
 
 /// Whether the host's spelling alone shows that it is not on the public internet.
-pub(crate) fn looks_private(url: &Url) -> bool {
+pub(super) fn looks_private(url: &Url) -> bool {
     match literal_address(url) {
         Some(address) => !is_public(address),
         None => host_name(url).rsplit_once('.').is_none_or(|(_, last)| {

@@ -2,4 +2,10 @@
 #![allow(clippy::unwrap_used)]
 
 mod addresses;
+mod fetching;
+mod fixture;
+mod mocks;
+mod pages;
+mod providers;
+mod searching;
 mod site;

@@ -1,5 +1,6 @@
 //! The parsers, one file to a format.
 
+mod article;
 mod csv;
 pub mod html;
 mod office;
@@ -14,6 +15,7 @@ pub fn convert(source: &Source) -> Result<Document, Error> {
     let mut document = match source.kind {
         Kind::Pdf => pdf::convert(&source.bytes)?,
         Kind::Office => office::convert(&source.bytes)?,
+        Kind::Html if source.main_text => article::convert(&source.text()?, source.base_url.as_deref())?,
         Kind::Html => html::html_to_markdown(&source.text()?, source.base_url.as_deref())?,
         Kind::Csv => Document::new(csv::convert(&source.text()?)?),
         Kind::Other => Document::new(with_line_feeds(source.text()?.into_owned())),

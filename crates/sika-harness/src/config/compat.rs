@@ -3,6 +3,8 @@
 
 use serde_json::{Map, Value, json};
 
+use super::web_tools;
+
 const LOCAL_SANDBOX: &str = "deerflow.sandbox.local:LocalSandboxProvider";
 const ALLOWLIST: &str = "deerflow.guardrails.builtin:AllowlistProvider";
 
@@ -15,9 +17,13 @@ pub fn adapt(document: &mut Value, warnings: &mut Vec<String>) -> Result<(), Str
     if let Some(Value::Object(sandbox)) = keys.get_mut("sandbox") {
         adapt_sandbox(sandbox, warnings)?;
     }
+    let mut web = keys.shift_remove("web").filter(|web| !web.is_null()).unwrap_or(json!({}));
+    let section = web.as_object_mut().ok_or("`web` must hold keys and values, such as `search:`")?;
+    web_tools::spell_out(section);
     if let Some(Value::Array(tools)) = keys.get_mut("tools") {
-        adapt_tools(tools, warnings)?;
+        adapt_tools(tools, section, warnings)?;
     }
+    keys.insert("web".into(), web);
     if let Some(Value::Object(guardrails)) = keys.get_mut("guardrails") {
         adapt_guardrails(guardrails)?;
     }
@@ -62,7 +68,7 @@ fn adapt_sandbox(sandbox: &mut Map<String, Value>, warnings: &mut Vec<String>) -
 }
 
 /// Leaves each entry as the built-in tool's name and its group.
-fn adapt_tools(tools: &mut Vec<Value>, warnings: &mut Vec<String>) -> Result<(), String> {
+fn adapt_tools(tools: &mut Vec<Value>, web: &mut Map<String, Value>, warnings: &mut Vec<String>) -> Result<(), String> {
     let mut missing = Vec::new();
     for mut entry in std::mem::take(tools) {
         let class = entry.as_object_mut().and_then(|entry| entry.shift_remove("use")).unwrap_or_default();
@@ -72,6 +78,10 @@ fn adapt_tools(tools: &mut Vec<Value>, warnings: &mut Vec<String>) -> Result<(),
             Some(class) if let Some(function) = class.strip_prefix("deerflow.sandbox.tools:") => {
                 entry["name"] = function.trim_end_matches("_tool").into();
                 tools.push(entry);
+            }
+            Some(class) if let Some((module, job)) = web_tools::named_by(class) => {
+                tools.push(json!({"name": job.tool(), "group": entry["group"]}));
+                web_tools::select(module, job, entry, web, warnings);
             }
             Some(class) if class.starts_with("deerflow.") => {
                 missing.push(entry["name"].as_str().unwrap_or(class).to_owned())

@@ -4,6 +4,7 @@ mod compat;
 mod env;
 mod keys;
 mod settings;
+mod web_tools;
 
 use std::fs::File;
 use std::io::Read;
@@ -83,6 +84,7 @@ impl Config {
         } else if !sources.without_models {
             config.models = sika_models::models_from_env(&|name| config.env.get(name));
         }
+        config.settings.web.read_proxy_variables(&|name| config.env.get(name));
         Ok(config)
     }
 

@@ -41,7 +41,7 @@ section!(Settings {
     /// The most model turns in one run.
     max_recursion_limit: u32 = 5000,
     runs: Runs = Runs::default(),
-    /// The file and shell tools to offer; all of them if absent.
+    /// The file, shell and web tools to offer; all of them if absent.
     tools: Option<Vec<ToolEntry>> = None,
 
     sandbox: SandboxConfig = SandboxConfig::default(),

@@ -4,5 +4,6 @@ mod agent;
 mod api;
 mod models;
 mod spine;
+mod web;
 
 const SIKA: &str = env!("CARGO_BIN_EXE_sika");

@@ -56,7 +56,7 @@ impl Document {
 
 impl<'a> Place<'a> {
     /// The line that starts this part.
-    pub(crate) fn mark(self) -> String {
+    pub fn mark(self) -> String {
         match self {
             Self::Page(number) => format!("<!-- Page {number} -->"),
             Self::Slide(number) => format!("<!-- Slide {number} -->"),

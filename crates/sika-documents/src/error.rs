@@ -9,13 +9,13 @@ use crate::MAX_BYTES;
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 pub enum Error {
     #[error(
-        "it is binary, and not a PDF, Word, PowerPoint, Excel, OpenDocument, RTF or EPUB file. If it is meant to be \
+        "it is binary (it has NUL bytes), and not a PDF, Word, PowerPoint, Excel, OpenDocument, RTF or EPUB file. If it is meant to be \
          text, save it as UTF-8"
     )]
     Unsupported,
     #[error("it is protected by a password. Save a copy without one")]
     Encrypted,
-    #[error("it has no text that can be read: it is blank, a scan or only pictures. Reading a scan takes OCR")]
+    #[error("it has no text: it is blank, or holds only a scan, pictures or scripts. Reading a scan takes OCR")]
     NoText,
     #[error("it is damaged or cut short ({0}). Get the file again, or open it and save a new copy")]
     Damaged(String),

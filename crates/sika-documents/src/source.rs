@@ -2,7 +2,8 @@
 //! many systems export HTML or tab-separated text under the name of an Office file.
 
 use std::borrow::Cow;
-use std::io::Read;
+use std::fs::File;
+use std::io::{self, Read};
 
 use encoding_rs::UTF_8;
 use serde::{Deserialize, Serialize};
@@ -71,9 +72,13 @@ impl Source {
         Self { kind: Kind::of(name, &bytes), bytes, media_type: String::new(), base_url: None, main_text: false }
     }
 
-    /// Reads no more of `file` than it takes to know that it is too large.
-    pub fn read(name: &str, file: impl Read) -> std::io::Result<Self> {
-        let mut bytes = Vec::new();
+    /// Refuses a file that is too large without reading it.
+    pub fn read(name: &str, file: &File) -> io::Result<Self> {
+        let length = file.metadata()?.len();
+        if length > MAX_BYTES {
+            return Err(io::Error::other(Error::TooLarge));
+        }
+        let mut bytes = Vec::with_capacity(length as usize);
         file.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
         Ok(Self::new(name, bytes))
     }

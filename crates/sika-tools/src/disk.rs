@@ -3,12 +3,15 @@
 use std::fs::File;
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Read, Seek, SeekFrom};
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, MutexGuard};
 use sika_core::{ToolContext, ToolError, ToolOutput};
+use sika_documents::{Converter, Document, Source};
 use sika_sandbox::{FileError, SandboxConfig, Sandboxes, ThreadFiles};
+use tokio::runtime::Handle;
+use tokio::sync::watch;
 
 pub const TIME_LIMIT: Duration = Duration::from_secs(30);
 
@@ -17,19 +20,26 @@ pub struct Disk {
     /// Paths are hashed onto these. Two that collide merely take turns.
     locks: [Mutex<()>; 256],
     hasher: RandomState,
+    converter: Converter,
 }
 
 /// One call's access to its thread's files.
 pub struct Job {
     pub files: ThreadFiles,
     disk: Arc<Disk>,
-    caller: Weak<()>,
+    /// Closed once the call is cancelled.
+    caller: watch::Sender<()>,
     deadline: Instant,
 }
 
 impl Disk {
     pub fn new(sandboxes: Arc<Sandboxes>) -> Arc<Self> {
-        Arc::new(Self { sandboxes, locks: [const { Mutex::new(()) }; _], hasher: RandomState::new() })
+        Arc::new(Self {
+            sandboxes,
+            locks: [const { Mutex::new(()) }; _],
+            hasher: RandomState::new(),
+            converter: Converter::default(),
+        })
     }
 
     pub async fn run(
@@ -37,10 +47,9 @@ impl Disk {
         context: ToolContext<'_>,
         work: impl FnOnce(&Job) -> Result<ToolOutput, ToolError> + Send + 'static,
     ) -> Result<ToolOutput, ToolError> {
-        let waiting = Arc::new(());
+        let (caller, _waiting) = watch::channel(());
         let files = self.sandboxes.files(context.run.workspace.as_str());
-        let job =
-            Job { files, disk: self.clone(), caller: Arc::downgrade(&waiting), deadline: Instant::now() + TIME_LIMIT };
+        let job = Job { files, disk: self.clone(), caller, deadline: Instant::now() + TIME_LIMIT };
         tokio::task::spawn_blocking(move || work(&job)).await?
     }
 }
@@ -52,13 +61,23 @@ impl Job {
 
     /// Whether the call was cancelled or is out of time.
     pub fn is_over(&self) -> bool {
-        self.caller.strong_count() == 0 || Instant::now() > self.deadline
+        self.caller.is_closed() || Instant::now() > self.deadline
     }
 
     /// Keeps other tools from changing the file, by whatever name. Threads may share a mounted folder.
     pub fn lock(&self, path: &str) -> Result<MutexGuard<'_, ()>, FileError> {
         let hash = self.disk.hasher.hash_one(self.files.canonical(path)?);
         Ok(self.disk.locks[hash as usize % self.disk.locks.len()].lock())
+    }
+
+    /// A conversion has a time limit of its own, and ends early only if the call is cancelled.
+    pub fn convert(&self, source: Source) -> Result<Arc<Document>, sika_documents::Error> {
+        Handle::current().block_on(async {
+            tokio::select! {
+                converted = self.disk.converter.convert(source) => converted,
+                () = self.caller.closed() => Err(sika_documents::Error::Unavailable("the call was cancelled".into())),
+            }
+        })
     }
 
     pub fn watch<'a>(&'a self, file: &'a File) -> Watched<'a> {

@@ -1,4 +1,4 @@
-//! `grep`: finds lines in text files of any size and encoding.
+//! `grep`: finds lines in text files of any size and encoding, and in the Markdown of documents.
 
 use std::io;
 use std::sync::Arc;
@@ -7,14 +7,17 @@ use regex::{Regex, RegexBuilder};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use sika_core::{Footprint, ToolContext, ToolError, ToolOutput, TypedTool, async_trait};
+use sika_documents::Error;
 use sika_sandbox::{Entry, EntryKind, normalize};
 
 use crate::disk::{Disk, Job};
+use crate::document::{self, Converted};
 use crate::search::{Pattern, Search};
 use crate::text::{Format, first_chars, last_chars};
 
 const MAX_LINE_BYTES: usize = 8 << 20;
 const SHOWN_CHARS: usize = 200;
+const MARKUP: [char; 2] = ['*', '\\'];
 
 pub struct Grep(pub Arc<Disk>);
 
@@ -39,7 +42,8 @@ pub struct Arguments {
 impl TypedTool for Grep {
     type Arguments = Arguments;
     const NAME: &'static str = "grep";
-    const DESCRIPTION: &'static str = "Search text files. Returns path:line: text for each matching line.";
+    const DESCRIPTION: &'static str =
+        "Search text files and documents. Returns path:line: text for each matching line.";
     const REPEATABLE: bool = true;
 
     fn footprint(&self, arguments: &Arguments) -> Footprint {
@@ -74,6 +78,10 @@ fn grep(job: &Job, arguments: &Arguments) -> Result<ToolOutput, ToolError> {
 
 fn grep_file(job: &Job, regex: &Regex, entry: &Entry, search: &mut Search) -> io::Result<()> {
     let file = job.files.open(&entry.info.path).map_err(io::Error::other)?;
+    if let Some(converted) = document::convert(job, &entry.info.path, &file, None)? {
+        grep_document(regex, converted, entry, search);
+        return Ok(());
+    }
     let mut file = job.watch(&file);
     let Some(format) = Format::of(&mut file, u64::MAX)? else {
         search.pass_over(entry, "binary files");
@@ -93,6 +101,30 @@ fn grep_file(job: &Job, regex: &Regex, entry: &Entry, search: &mut Search) -> io
         search.pass_over(entry, "the ends of lines over 8 MiB in");
     }
     Ok(())
+}
+
+fn grep_document(regex: &Regex, Converted { document, is_html }: Converted, entry: &Entry, search: &mut Search) {
+    let document = match document {
+        Ok(document) => document,
+        Err(Error::NoText) => return search.pass_over(entry, "scans and other documents without text"),
+        Err(_) => return search.pass_over(entry, "documents that cannot be read (read_file says why)"),
+    };
+    if is_html {
+        search.pass_over(entry, "the tags and scripts of");
+    } else if document.warning.is_some() {
+        search.pass_over(entry, "the unreadable pages of");
+    }
+    for line in document.lines() {
+        // Emphasis and escapes are ours, and must not hide a phrase that the document has.
+        let unmarked = || line.text.contains(MARKUP).then(|| line.text.replace(MARKUP, ""));
+        let find = |text: &str| regex.find(text).map(|found| excerpt(text, found.start()));
+        if let Some(shown) = find(line.text).or_else(|| find(&unmarked()?)) {
+            let place = line.place.map(|place| format!("[{place}] ")).unwrap_or_default();
+            if !search.found(&format!("{}:{}: {place}{shown}", entry.info.path, line.number)) {
+                break;
+            }
+        }
+    }
 }
 
 /// The line, or if it is long, the part around the byte `at`.

@@ -6,6 +6,7 @@ mod bash;
 mod capture;
 mod described;
 mod disk;
+mod document;
 mod glob;
 mod grep;
 mod ls;

@@ -1,4 +1,4 @@
-//! `read_file`: a page of a text file of any size, in bounded memory.
+//! `read_file`: a page of a text file of any size, in bounded memory, or of a document as Markdown.
 
 use std::io::{self, Read};
 use std::sync::Arc;
@@ -9,7 +9,8 @@ use serde::Deserialize;
 use sika_core::{Footprint, ToolContext, ToolError, ToolOutput, TypedTool, async_trait};
 use sika_sandbox::{FileError, normalize};
 
-use crate::disk::{Disk, Job};
+use crate::disk::{Disk, Job, Watched};
+use crate::document::{self, Converted};
 use crate::text::{Format, Lines, binary, first_chars};
 use crate::{add_note, max_chars};
 
@@ -25,13 +26,16 @@ pub struct Arguments {
     start_line: Option<u64>,
     /// Inclusive
     end_line: Option<i64>,
+    /// HTML as source. Default true outside uploads
+    raw: Option<bool>,
 }
 
 #[async_trait]
 impl TypedTool for ReadFile {
     type Arguments = Arguments;
     const NAME: &'static str = "read_file";
-    const DESCRIPTION: &'static str = "Read a text file, or a range of its lines. A long file comes a page at a time.";
+    const DESCRIPTION: &'static str =
+        "Read text, or a PDF, Office, EPUB or HTML file as Markdown. A long file comes a page at a time.";
     const REPEATABLE: bool = true;
 
     fn footprint(&self, arguments: &Arguments) -> Footprint {
@@ -43,31 +47,76 @@ impl TypedTool for ReadFile {
     }
 }
 
-fn read(job: &Job, Arguments { path, start_line, end_line }: &Arguments) -> Result<ToolOutput, ToolError> {
+fn read(job: &Job, Arguments { path, start_line, end_line, raw }: &Arguments) -> Result<ToolOutput, ToolError> {
     let first = start_line.unwrap_or(1).max(1);
     // Models write 0 or -1 for "to the end".
     let last = end_line.filter(|&line| line > 0).map_or(u64::MAX, i64::unsigned_abs);
     if last < first {
         return Err(ToolError::new(format!("end_line {last} is before start_line {first}")));
     }
-    let failed = |error| FileError::from_io(path, error);
+    let range = Range { path, first, last, max_chars: max_chars(job.config().read_file_output_max_chars) };
     let file = job.files.open(path)?;
-    let mut file = job.watch(&file);
-    let format = Format::of(&mut file, MAX_SCANNED_BYTES).map_err(failed)?.ok_or_else(|| binary(path))?;
+    let text = match document::convert(job, path, &file, *raw).map_err(|error| range.failed(error))? {
+        Some(converted) => read_document(converted, range)?,
+        None => read_text(job.watch(&file), range)?,
+    };
+    Ok(ToolOutput::text(text))
+}
 
-    let (mut lines, mut skipped) = (format.lines(file), 0);
-    while skipped + 1 < first && lines.skip().map_err(failed)? {
-        skipped += 1;
-    }
-    let mut text = page(&mut lines, first, last, max_chars(job.config().read_file_output_max_chars)).map_err(failed)?;
-    if text.is_empty() && skipped > 0 {
-        return Err(ToolError::new(format!("{path} ends at line {skipped}, before start_line {first}")));
-    } else if text.is_empty() {
+fn read_text(mut file: Watched, range: Range) -> Result<String, ToolError> {
+    let format = Format::of(&mut file, MAX_SCANNED_BYTES).map_err(|error| range.failed(error))?;
+    let format = format.ok_or_else(|| binary(range.path))?;
+    let mut text = range.read(format.lines(file))?;
+    if text.is_empty() {
         add_note(&mut text, "The file is empty");
     } else if format.encoding != UTF_8 {
         add_note(&mut text, format!("Read as {}", format.encoding.name()));
     }
-    Ok(ToolOutput::text(text))
+    Ok(text)
+}
+
+fn read_document(Converted { document, is_html }: Converted, mut range: Range) -> Result<String, ToolError> {
+    let markup = if is_html { ". For the HTML itself, set raw to true" } else { "" };
+    let document = document.map_err(|error| ToolError::new(format!("cannot read {}: {error}{markup}", range.path)))?;
+    let is_long = first_chars(&document.markdown, range.max_chars).len() < document.markdown.len();
+    let mut text = String::new();
+    if is_long && range.first == 1 && range.last == u64::MAX {
+        text = document::outline(&document, range.max_chars / 8);
+        range.max_chars = range.max_chars.saturating_sub(text.chars().count()).max(range.max_chars / 2);
+    } else if let Some(bearings) = document::bearings(&document, range.first as usize) {
+        text = format!("[{bearings}]\n");
+    }
+    text += &range.read(Format::PLAIN.lines(document.markdown.as_bytes()))?;
+    add_note(&mut text, format!("Read as Markdown, {} lines in all{markup}", document.markdown.lines().count()));
+    document.warning.iter().for_each(|warning| add_note(&mut text, warning));
+    Ok(text)
+}
+
+/// The lines that a call asks for.
+struct Range<'a> {
+    path: &'a str,
+    first: u64,
+    last: u64,
+    max_chars: usize,
+}
+
+impl Range<'_> {
+    fn read(&self, mut lines: Lines<impl Read>) -> Result<String, ToolError> {
+        let &Self { path, first, last, max_chars } = self;
+        let mut skipped = 0;
+        while skipped + 1 < first && lines.skip().map_err(|error| self.failed(error))? {
+            skipped += 1;
+        }
+        let text = page(&mut lines, first, last, max_chars).map_err(|error| self.failed(error))?;
+        if text.is_empty() && skipped > 0 {
+            return Err(ToolError::new(format!("{path} ends at line {skipped}, before start_line {first}")));
+        }
+        Ok(text)
+    }
+
+    fn failed(&self, error: io::Error) -> FileError {
+        FileError::from_io(self.path, error)
+    }
 }
 
 /// Whole lines from `first` on, while they fit in `max_chars`.

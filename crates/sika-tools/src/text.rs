@@ -1,43 +1,14 @@
 //! Between bytes and text, for every tool.
-//!
-//! `chardetng` names the encoding and `encoding_rs` decodes, a byte-order mark taking precedence.
-//! Their word is final: this module only chooses which bytes they look at.
 
 use std::borrow::Cow;
 use std::io::{self, BufRead, BufReader, Read, Seek};
 
-use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
-use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
 use sika_core::ToolError;
+pub use sika_documents::Sample;
 
 const BLOCK_BYTES: usize = 16 * 1024;
-
-/// The bytes that tell encodings apart: a block that starts where a stream first leaves ASCII.
-#[derive(Default)]
-pub struct Sample(Vec<u8>);
-
-impl Sample {
-    pub fn push(&mut self, mut bytes: &[u8]) {
-        if self.0.is_empty() {
-            let ascii = Encoding::ascii_valid_up_to(bytes);
-            // The letters just before count as evidence too.
-            bytes = if ascii == bytes.len() { &[] } else { &bytes[ascii.saturating_sub(16)..] };
-        }
-        self.0.extend(&bytes[..bytes.len().min(BLOCK_BYTES - self.0.len())]);
-    }
-
-    fn is_full(&self) -> bool {
-        self.0.len() == BLOCK_BYTES
-    }
-
-    /// `whole` says that the stream cannot have been cut inside a character.
-    pub fn encoding(&self, whole: bool) -> &'static Encoding {
-        let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-        detector.feed(&self.0, whole && !self.is_full());
-        detector.guess(None, Utf8Detection::Allow)
-    }
-}
 
 /// How a file's text is stored.
 pub struct Format {
@@ -48,6 +19,8 @@ pub struct Format {
 }
 
 impl Format {
+    pub const PLAIN: Self = Self { encoding: UTF_8, bom: Vec::new(), crlf: false };
+
     /// The format of a file, or `None` if it is binary. Looks through at most `max_bytes` of ASCII.
     pub fn of(file: &mut (impl Read + Seek), max_bytes: u64) -> io::Result<Option<Self>> {
         let (mut sample, mut head, mut block) = (Sample::default(), Vec::new(), Vec::with_capacity(BLOCK_BYTES));

@@ -3,6 +3,7 @@
 //! A scenario gives figures only after checking that the work was really done. To add one, write an
 //! `async fn(&Path) -> Result<Vec<Figure>>` that takes the binary, and list it in [`SCENARIOS`].
 
+mod documents;
 mod figure;
 mod load;
 mod meter;
@@ -30,6 +31,8 @@ const SCENARIOS: &[Scenario<Path, Vec<Figure>>] = scenarios![
     tools::bash_steps,
     tools::cold_sandbox,
     tools::big_write,
+    documents::small,
+    documents::large,
     load::hundred_turns,
     load::thousand_turns,
     load::crowd,

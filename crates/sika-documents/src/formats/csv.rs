@@ -19,6 +19,7 @@ pub fn convert(text: &str) -> Result<String, Error> {
         [b's', b'e', b'p', b'=', delimiter, b'\r' | b'\n', rest @ ..] => (*delimiter, rest, 1),
         all => (delimiter(all), all, 0),
     };
+    let rows = without_spaces_before_quotes(rows, delimiter);
     let mut reader = reader(rows.chain(END.as_bytes()), delimiter);
     let (mut table, mut record, mut row) = (Table::default(), StringRecord::new(), 0);
     while reader.read_record(&mut record).map_err(Error::damaged)? && record.as_slice() != &END[1..] {
@@ -37,11 +38,27 @@ fn reader<R: Read>(rows: R, delimiter: u8) -> Reader<R> {
     ReaderBuilder::new().delimiter(delimiter).has_headers(false).flexible(true).from_reader(rows)
 }
 
+/// People type `a, "b, c"`, and the parser sees a quote only at the very start of a value.
+fn without_spaces_before_quotes(rows: &[u8], delimiter: u8) -> Vec<u8> {
+    let (mut kept, mut in_quotes, mut just_closed) = (Vec::with_capacity(rows.len()), false, false);
+    for piece in rows.split_inclusive(|&byte| byte == b'"') {
+        let before = piece.strip_suffix(b"\"").unwrap_or(piece);
+        let text = &before[..before.iter().rposition(|&byte| byte != b' ').map_or(0, |last| last + 1)];
+        let at_start = text.last().map_or(kept.is_empty(), |&last| last == delimiter || last == b'\n' || last == b'\r');
+        let opens = !in_quotes && (at_start || just_closed && before.is_empty());
+        kept.extend(if opens { text } else { before });
+        kept.extend(&piece[before.len()..]);
+        (just_closed, in_quotes) = (in_quotes, opens);
+    }
+    kept
+}
+
 /// The one that splits the most of the first rows into the same number of values.
 fn delimiter(rows: &[u8]) -> u8 {
     let even_rows = |&delimiter: &u8| {
         let mut widths = BTreeMap::new();
-        let records = reader(rows.take(1 << 20), delimiter).into_byte_records().take(200).flatten();
+        let start = without_spaces_before_quotes(&rows[..rows.len().min(1 << 16)], delimiter);
+        let records = reader(&*start, delimiter).into_byte_records().take(200).flatten();
         records.filter(|record| record.len() > 1).for_each(|record| *widths.entry(record.len()).or_insert(0) += 1);
         widths.into_values().max()
     };

@@ -4,7 +4,9 @@ mod article;
 mod csv;
 pub mod html;
 mod office;
+mod package;
 mod pdf;
+mod remarks;
 mod sheets;
 mod slides;
 mod table;
@@ -26,7 +28,9 @@ pub fn convert(source: &Source) -> Result<Document, Error> {
         return Err(Error::NoText);
     } else if markdown.len() as u64 > MAX_BYTES {
         return Err(Error::TooComplex(format!("over {} MiB of text", MAX_BYTES >> 20)));
-    } else if !markdown.is_empty() {
+    } else if markdown.is_empty() {
+        document.warning = Some("The file is empty".into());
+    } else {
         markdown.push('\n');
     }
     document.title = document.title.take().filter(|title| !title.is_empty()).or_else(|| first_heading(&document));

@@ -2,17 +2,30 @@
 
 use anydoc::{ConvertError, Format};
 
-use super::{sheets, slides};
+use super::package::Package;
+use super::{remarks, sheets, slides};
 use crate::{Document, Error};
 
 pub fn convert(bytes: &[u8]) -> Result<Document, Error> {
     let markdown = match Format::from_bytes(bytes) {
         Some(Format::Excel) => sheets::convert(bytes)?.map_or_else(|| read(bytes, Format::Excel), Ok)?,
         Some(Format::Pptx) => slides::convert(bytes)?,
+        Some(Format::Docx) => word(bytes)?,
         Some(format) => read(bytes, format)?,
-        None => return Err(why_unknown(bytes)),
+        // Some workbooks are zipped with backslashes in their names, which the library does not expect.
+        None => sheets::convert(bytes).ok().flatten().ok_or_else(|| why_unknown(bytes))?,
     };
     Ok(Document::new(markdown))
+}
+
+fn word(bytes: &[u8]) -> Result<String, Error> {
+    let body = read(bytes, Format::Docx)?;
+    let remarks = Package::open(bytes).and_then(|mut package| {
+        let main = package.main_part()?.unwrap_or_default();
+        remarks::of(&mut package, &main)
+    });
+    let remarks = remarks.unwrap_or_else(|error| format!("[Comments, headers and footers could not be read: {error}]"));
+    Ok(format!("{body}\n{remarks}").trim_start_matches('\n').into())
 }
 
 pub fn read(bytes: &[u8], format: Format) -> Result<String, Error> {

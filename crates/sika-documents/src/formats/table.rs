@@ -42,7 +42,8 @@ impl Table {
         let (titles, rows) = rows.split_at(title_rows(&rows));
         for title in titles {
             let parts: Vec<_> = title.iter().map(|cell| &self.text[cell.text.clone()]).collect();
-            out.extend([&parts.join(" "), "\n\n"]);
+            // A comment line or a fence above the data must not pass for Markdown.
+            out.extend([if parts[0].starts_with(['#', '`']) { "\\" } else { "" }, &parts.join(" "), "\n\n"]);
         }
         let columns = filled_columns(rows);
         for (index, row) in rows.iter().enumerate() {
@@ -56,7 +57,7 @@ impl Table {
                 out.extend([&"| --- ".repeat(columns.len()), "|\n"]);
             }
         }
-        out.push('\n');
+        out.extend((!rows.is_empty()).then_some('\n'));
     }
 }
 

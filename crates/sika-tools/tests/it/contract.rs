@@ -20,7 +20,7 @@ fn the_tools_keep_their_names_and_arguments_and_stay_small() {
         "ls(description? path) repeatable",
         "glob(description? pattern path include_dirs? max_results?) repeatable",
         "grep(description? pattern path glob? literal? case_sensitive? max_results?) repeatable",
-        "read_file(description? path start_line? end_line?) repeatable",
+        "read_file(description? path start_line? end_line? raw?) repeatable",
         "write_file(description? path content append?)",
         "str_replace(description? path old_str new_str replace_all?)",
         "present_files(description? filepaths) repeatable",

@@ -4,6 +4,7 @@
 #[cfg(target_os = "linux")]
 mod bash;
 mod contract;
+mod documents;
 mod editing;
 mod fixture;
 mod reading;

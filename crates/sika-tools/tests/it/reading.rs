@@ -4,7 +4,7 @@ use sika_sandbox::SandboxConfig;
 
 use crate::fixture::{CHINESE, Fixture, block_on, encodings, seeded};
 
-fn with_pages_of(read_file_output_max_chars: usize) -> Fixture {
+pub fn with_pages_of(read_file_output_max_chars: usize) -> Fixture {
     Fixture::with(SandboxConfig { read_file_output_max_chars, ..SandboxConfig::default() })
 }
 
@@ -46,7 +46,7 @@ async fn text_is_read_in_the_encoding_that_it_has() {
 #[tokio::test]
 async fn a_binary_file_is_called_so() {
     let fixture = Fixture::new();
-    for bytes in [&b"PK\x03\x04\x14\0\0\0"[..], b"%PDF-1.4\n1 0 obj"] {
+    for bytes in [&b"PK\x03\x04\x14\0\0\0"[..], b"\x89PNG\r\n\x1a\n\0\0"] {
         fixture.put("f", bytes);
         fixture.fails("read_file", json!({"path": "f"}), "is binary").await;
     }

@@ -1,6 +1,7 @@
 //! The command line: its arguments, and what all its commands need.
 
 mod audit;
+mod convert;
 mod doctor;
 mod run;
 mod serve;
@@ -31,6 +32,8 @@ enum Command {
     Serve(serve::Serve),
     /// Carry out one task, print the answer and copy out its files
     Run(Box<run::RunTask>),
+    /// Print a document as Markdown, as the agent reads it
+    Convert(convert::Convert),
     /// Check the config, each model, the sandbox and the data folder
     Doctor(Places),
     /// Print the log of commands and guardrail decisions, as JSON lines
@@ -42,6 +45,7 @@ impl Cli {
         match self.command.unwrap_or(Command::Serve(self.serve)) {
             Command::Serve(serve) => serve.run().await,
             Command::Run(task) => task.run().await,
+            Command::Convert(convert) => convert.run().await,
             Command::Doctor(places) => doctor::run(&places).await,
             Command::Audit(audit) => audit.run().await,
         }

@@ -25,7 +25,7 @@ impl Formats {
     pub fn add_style(&mut self, format_id: u32) {
         let code = self.codes.get(&format_id).map(String::as_str).or_else(|| built_in(format_id));
         let code = code.filter(|code| !code.eq_ignore_ascii_case("general") && !matches!(*code, "@" | ""));
-        self.styles.push(code.and_then(|code| NumberFormat::parse(code).ok()));
+        self.styles.push(code.and_then(|code| NumberFormat::parse(&without_chinese_codes(code)).ok()));
     }
 
     pub fn show(&self, number: f64, style: usize) -> String {
@@ -34,6 +34,12 @@ impl Formats {
         // A format can hide a value, or fail on it as on a negative date. It is there all the same.
         shown.filter(|shown| !shown.trim().is_empty()).unwrap_or_else(|| general(number))
     }
+}
+
+/// The library knows neither the Chinese weekday nor the half of the day, whose loss would turn 18:00
+/// into 6:00. Without it, hours run to 24.
+fn without_chinese_codes(code: &str) -> String {
+    code.replace("上午/下午", "").replace("aaaa", "dddd").replace("aaa", "ddd")
 }
 
 /// All 15 digits that Excel keeps, where a narrow column would round an order number to 1.2E+12.

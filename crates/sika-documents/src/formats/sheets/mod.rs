@@ -6,7 +6,6 @@
 mod formats;
 mod xls;
 mod xlsx;
-mod xml;
 
 use super::table::Table;
 use super::{one_line, ranges};
@@ -28,6 +27,7 @@ struct Sheet {
     name: String,
     hidden: bool,
     table: Table,
+    remarks: String,
     hidden_rows: Vec<usize>,
     hidden_columns: Vec<usize>,
     /// Whether some formula was saved without its result, as programs other than Excel do.
@@ -53,6 +53,7 @@ impl Sheet {
         ];
         notes.iter().filter(|(applies, _)| *applies).for_each(|(_, note)| out.extend(["[", note, "]\n\n"]));
         self.table.write(out);
+        out.push_str(&self.remarks);
     }
 }
 

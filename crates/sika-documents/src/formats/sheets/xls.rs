@@ -30,7 +30,8 @@ const BIFF8: u16 = 0x0600;
 /// `None` if the workbook is older, or encrypted.
 pub fn read(bytes: &[u8]) -> io::Result<Option<Vec<Sheet>>> {
     let mut stream = Vec::new();
-    let Ok(mut workbook) = cfb::CompoundFile::open(Cursor::new(bytes))?.open_stream("Workbook") else {
+    let mut container = cfb::CompoundFile::open(Cursor::new(bytes))?;
+    let Ok(mut workbook) = container.open_stream("Workbook") else {
         return Ok(None);
     };
     workbook.read_to_end(&mut stream)?;

@@ -5,16 +5,16 @@ use std::io;
 
 use super::Sheet;
 use super::formats::Formats;
-use super::xml::{Item, Package, Tag};
+use crate::formats::package::{Item, Package, Tag};
+use crate::formats::remarks;
 
 pub fn read(bytes: &[u8]) -> io::Result<Option<Vec<Sheet>>> {
     let mut package = Package::open(bytes)?;
-    let book = links(&mut package, "")?.into_iter().find(|link| link.kind.ends_with("/officeDocument"));
-    let Some(book) = book.filter(|book| book.path.ends_with(".xml")) else { return Ok(None) };
-    let links = links(&mut package, &book.path)?;
+    let Some(book) = package.main_part()?.filter(|book| book.ends_with(".xml")) else { return Ok(None) };
+    let links = package.links(&book)?;
 
     let (mut formats, mut strings, mut listed) = (Formats::default(), Vec::new(), Vec::new());
-    package.read(&book.path, |item| match item {
+    package.read(&book, |item| match item {
         Item::Open(b"workbookPr", tag) if tag.is("date1904") => formats.count_days_from_1904(),
         Item::Open(b"sheet", tag) => {
             let hidden = tag.get("state").is_some_and(|state| state != "visible");
@@ -23,9 +23,9 @@ pub fn read(bytes: &[u8]) -> io::Result<Option<Vec<Sheet>>> {
         _ => {}
     })?;
     for link in &links {
-        match link.kind.rsplit('/').next() {
-            Some("styles") if package.has(&link.path) => read_styles(&mut package, &link.path, &mut formats)?,
-            Some("sharedStrings") if package.has(&link.path) => strings = read_strings(&mut package, &link.path)?,
+        match link.kind.as_str() {
+            "styles" if package.has(&link.path) => read_styles(&mut package, &link.path, &mut formats)?,
+            "sharedStrings" if package.has(&link.path) => strings = read_strings(&mut package, &link.path)?,
             _ => {}
         }
     }
@@ -36,30 +36,10 @@ pub fn read(bytes: &[u8]) -> io::Result<Option<Vec<Sheet>>> {
         // Macro modules are listed as sheets with no part.
         if let Some(link) = links.iter().find(|link| link.id == id) {
             package.read(&link.path, |item| reader.see(item))?;
-            sheets.push(reader.sheet);
+            sheets.push(Sheet { remarks: remarks::of(&mut package, &link.path)?, ..reader.sheet });
         }
     }
-    Ok(Some(sheets))
-}
-
-struct Link {
-    id: String,
-    kind: String,
-    path: String,
-}
-
-/// The parts that `part` refers to. The empty path is the package itself.
-fn links(package: &mut Package, part: &str) -> io::Result<Vec<Link>> {
-    let (folder, name) = part.split_at(part.rfind('/').map_or(0, |slash| slash + 1));
-    let mut links = Vec::new();
-    package.read(&format!("{folder}_rels/{name}.rels"), |item| {
-        if let Item::Open(b"Relationship", tag) = item {
-            let target = tag.text("Target");
-            let path = target.strip_prefix('/').map_or_else(|| format!("{folder}{target}"), String::from);
-            links.push(Link { id: tag.text("Id"), kind: tag.text("Type"), path });
-        }
-    })?;
-    Ok(links)
+    Ok(Some(sheets).filter(|sheets| !sheets.is_empty()))
 }
 
 fn read_styles(package: &mut Package, path: &str, formats: &mut Formats) -> io::Result<()> {

@@ -1,4 +1,4 @@
-//! Streams the XML parts of a workbook, so that memory follows the cells and not their markup.
+//! Streams the XML parts of an Office file, so that memory follows the content and not its markup.
 
 use std::borrow::Cow;
 use std::io::{self, BufReader, Cursor};
@@ -18,6 +18,14 @@ pub enum Item<'a> {
     Close(&'a [u8]),
 }
 
+/// From one part to another.
+pub struct Link {
+    pub id: String,
+    /// The last word of its type, such as `styles`.
+    pub kind: String,
+    pub path: String,
+}
+
 pub struct Tag<'a>(&'a BytesStart<'a>);
 
 impl<'a> Package<'a> {
@@ -33,6 +41,26 @@ impl<'a> Package<'a> {
 
     pub fn has(&self, path: &str) -> bool {
         self.index(path).is_some()
+    }
+
+    /// The path of the document, workbook or presentation itself.
+    pub fn main_part(&mut self) -> io::Result<Option<String>> {
+        Ok(self.links("")?.into_iter().find(|link| link.kind == "officeDocument").map(|link| link.path))
+    }
+
+    /// The parts that `part` refers to.
+    pub fn links(&mut self, part: &str) -> io::Result<Vec<Link>> {
+        let (folder, name) = part.split_at(part.rfind('/').map_or(0, |slash| slash + 1));
+        let (list, mut links) = (format!("{folder}_rels/{name}.rels"), Vec::new());
+        if self.has(&list) {
+            self.read(&list, |item| {
+                if let Item::Open(b"Relationship", tag) = item {
+                    let kind = tag.text("Type").rsplit('/').next().unwrap_or_default().into();
+                    links.push(Link { id: tag.text("Id"), kind, path: resolve(folder, &tag.text("Target")) });
+                }
+            })?;
+        }
+        Ok(links)
     }
 
     pub fn read(&mut self, path: &str, mut see: impl FnMut(Item)) -> io::Result<()> {
@@ -67,6 +95,18 @@ impl<'a> Package<'a> {
             buffer.clear();
         }
     }
+}
+
+fn resolve(folder: &str, target: &str) -> String {
+    let mut path = Vec::new();
+    for step in if target.starts_with('/') { "" } else { folder }.split('/').chain(target.split('/')) {
+        match step {
+            "" | "." => {}
+            ".." => drop(path.pop()),
+            name => path.push(name),
+        }
+    }
+    path.join("/")
 }
 
 impl<'a> Tag<'a> {

@@ -1,0 +1,97 @@
+use proptest::prelude::*;
+use sika_samples::{Cell, xls, xlsx, xlsx_of_xml};
+
+use crate::{markdown, seeded};
+
+fn text(text: &str) -> Cell {
+    Cell::Text(text.into())
+}
+
+/// The Markdown, which must be the same from both kinds of workbook.
+fn of_both(rows: Vec<Vec<Cell>>) -> String {
+    let sheets = [("销售", rows)];
+    let from_xlsx = markdown("a.xlsx", xlsx(&sheets));
+    assert_eq!(markdown("a.xls", xls(&sheets)), from_xlsx);
+    from_xlsx
+}
+
+#[test]
+fn a_title_stands_above_the_table() {
+    let rows = vec![
+        vec![text("一季度销售")],
+        vec![],
+        vec![text("日期"), text("备注"), text("占比")],
+        vec![Cell::BuiltIn(45306.0, 14), text(""), Cell::BuiltIn(0.25, 9)],
+        vec![text("a|b"), text("two\nlines")],
+    ];
+    let table = "| 日期 | 备注 | 占比 |\n| --- | --- | --- |\n| 2024-01-15 |  | 25% |\n| a\\|b | two<br>lines |  |\n";
+    assert_eq!(of_both(rows), format!("## Sheet: 销售\n\n一季度销售\n\n{table}"));
+}
+
+#[test]
+fn cells_read_as_they_are_shown() {
+    let cases = [
+        (Cell::Number(1234567.891, "#,##0.00"), "1,234,567.89"),
+        (Cell::Number(-1234.5, r##""¥"#,##0.00;[Red]"¥"\-#,##0.00"##), "¥-1,234.50"),
+        (Cell::Number(-1234.5, r"#,##0_);\(#,##0\)"), "(1,235)"),
+        (Cell::Number(0.0, r##"_ * #,##0.00_ ;_ * \-#,##0.00_ ;_ * "-"??_ ;_ @_ "##), "-"),
+        (Cell::Number(9.5, r"[$€-407]\ 0.00"), "€ 9.50"),
+        (Cell::Number(42.0, "00000"), "00042"),
+        (Cell::Number(2.675, "0.00"), "2.68"),
+        (Cell::Number(0.1234, "0.0%"), "12.3%"),
+        (Cell::Number(3.0, r#"0"件""#), "3件"),
+        (Cell::Number(-3.0, r#"General"件""#), "-3件"),
+        (Cell::Number(45306.0, r#"yyyy"年"m"月"d"日";@"#), "2024年1月15日"),
+        (Cell::Number(45306.0, "yyyy年m月d日"), "2024年1月15日"),
+        (Cell::Number(45306.75, "dd/mm/yyyy hh:mm"), "15/01/2024 18:00"),
+        (Cell::Number(45306.0, "[$-804]aaaa;@"), "Monday"),
+        (Cell::Number(45306.0, r#"[DBNum1][$-804]yyyy"年"m"月"d"日""#), "2024年1月15日"),
+        (Cell::Number(45306.75, r#"上午/下午h"时"mm"分""#), "18时00分"),
+        (Cell::Number(1.5, "[h]:mm"), "36:00"),
+        (Cell::Number(7.0, ";;;"), "7"),
+        (Cell::BuiltIn(45306.0, 31), "2024年1月15日"),
+        (Cell::BuiltIn(45306.0, 57), "2024年1月"),
+        (Cell::BuiltIn(45306.0, 58), "1月15日"),
+        (Cell::BuiltIn(0.1 + 0.2, 0), "0.3"),
+        (Cell::BuiltIn(202401150001234.0, 0), "202401150001234"),
+    ];
+    let markdown = of_both(cases.iter().map(|(cell, _)| vec![cell.clone()]).collect());
+    let shown: Vec<_> =
+        markdown.lines().skip(2).map(|line| line.trim_matches(['|', ' '])).filter(|&it| it != "---").collect();
+    assert_eq!(shown, cases.map(|(_, expected)| expected));
+}
+
+#[test]
+fn what_is_hidden_or_was_never_computed_is_shown_with_a_note() {
+    let sheet = r#"<cols><col min="2" max="2" hidden="1"/></cols><sheetData>
+        <row><c t="inlineStr"><is><r><t>R&amp;</t></r><r><t>D</t></r><rPh><t>x</t></rPh></is></c><c t="b"><v>1</v></c></row>
+        <row hidden="1"><c s="1"><v>1</v></c><c><f>SUM(A1:A2)</f><v/></c></row>
+        <row><c t="e"><f>1/0</f><v>#DIV/0!</v></c><c t="str"><f>A1</f><v>a_x000D_b</v></c></row></sheetData>"#;
+    let expected = "## Sheet: Old\n\n[This sheet is hidden in the workbook.]\n\n\
+        [Rows hidden in the workbook and included here: 2.]\n\n[Columns hidden in the workbook and included here: B.]\n\n\
+        [Formulas that were saved without a result are shown as written.]\n\n\
+        | R&D | TRUE |\n| --- | --- |\n| 1904-01-02 | =SUM(A1:A2) |\n| #DIV/0! | a<br>b |\n";
+    assert_eq!(
+        markdown("a.xlsx", xlsx_of_xml(r#"date1904="1""#, &[(r#"name="Old" state="hidden""#, sheet)])),
+        expected
+    );
+}
+
+#[test]
+fn a_stray_cell_in_the_far_corner_costs_nothing() {
+    let sheet = r#"<sheetData><row><c r="A1"><v>1</v></c></row><row><c r="XFD1048576"><v>2</v></c></row></sheetData>"#;
+    let expected = "## Sheet: S\n\n| 1 |  |\n| --- | --- |\n|  | 2 |\n";
+    assert_eq!(markdown("a.xlsx", xlsx_of_xml("", &[(r#"name="S""#, sheet)])), expected);
+}
+
+proptest! {
+    #![proptest_config(seeded())]
+
+    /// Long enough to run across the records of an `.xls`.
+    #[test]
+    fn strings_come_back_whole(strings in prop::collection::vec("[a-z销售é😀]{1,900}", 1..20)) {
+        let markdown = of_both(strings.iter().map(|string| vec![text(string)]).collect());
+        let cells = markdown.lines().skip(2).map(|line| line.trim_matches(['|', ' '])).filter(|&cell| cell != "---");
+        prop_assert_eq!(cells.collect::<Vec<_>>(), strings);
+    }
+}

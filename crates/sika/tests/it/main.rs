@@ -2,6 +2,7 @@
 
 mod agent;
 mod api;
+mod convert;
 mod models;
 mod spine;
 mod web;

@@ -176,7 +176,9 @@ impl Service {
         let advice = match status {
             403 if provider == Provider::Searxng => "; add `json` to `search.formats` in its settings.yml",
             403 | 418 if is_page(reply) || provider == Provider::Duckduckgo => return self.blocked(),
-            401 | 403 if provider.key_use().is_some() => "; check `api_key`",
+            401 if provider.key_use().is_some() => "; check `api_key`",
+            // The others also answer so for a site that they will not read.
+            403 if provider == Provider::Serper => "; check `api_key`",
             402 | 432 | 433 => "; check the plan's quota",
             300..=399 | 404 | 405 if self.entry.base_url.is_some() => "; check `base_url`",
             _ => "",

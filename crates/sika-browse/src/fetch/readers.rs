@@ -27,6 +27,7 @@ pub async fn firecrawl(service: &Service, wanted: &Wanted) -> Result<Page, Failu
 
 pub async fn jina(service: &Service, wanted: &Wanted) -> Result<Page, Failure> {
     let reply = service.post_json("/", json!({"url": wanted.url.as_str()})).await?;
+    check_reported(&reply["data"]["httpStatus"])?;
     let warning = reply["data"]["warning"].as_str();
     if let Some(status) = warning.and_then(|warning| warning.split_once(JINA_SITE_ERROR)?.1.get(..3)?.parse().ok()) {
         check_status(status)?;

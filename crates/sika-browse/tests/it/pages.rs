@@ -1,6 +1,7 @@
 //! What is kept of a page, and of the other things that an address may lead to.
 
 use serde_json::json;
+use sika_samples::{Page, pdf};
 
 use crate::fixture::Web;
 use crate::site::{Site, html, reply};
@@ -71,35 +72,17 @@ async fn other_encodings_and_formats_are_read() {
     }
 }
 
-/// A PDF whose every page has these many lines.
-fn pdf(pages: usize, lines: usize) -> String {
-    let kids: String = (0..pages).map(|page| format!("{} 0 R ", 4 + 2 * page)).collect();
-    let mut objects = vec![
-        "<</Type/Catalog/Pages 2 0 R>>".to_owned(),
-        format!("<</Type/Pages/Count {pages}/Kids[{kids}]>>"),
-        "<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>".to_owned(),
-    ];
-    for page in 1..=pages {
-        let text: String = (0..lines).map(|line| format!("(Sheet {page} line {line}: {PROSE}) Tj T* ")).collect();
-        let text = format!("BT /F 8 Tf 10 TL 20 2000 Td {text}ET");
-        let resources = "/MediaBox[0 0 612 2100]/Resources<</Font<</F 3 0 R>>>>";
-        objects.push(format!("<</Type/Page/Parent 2 0 R{resources}/Contents {} 0 R>>", 3 + 2 * page));
-        objects.push(format!("<</Length {}>>\nstream\n{text}\nendstream", text.len()));
-    }
-    let (mut file, mut index, size) = ("%PDF-1.4\n".to_owned(), String::new(), objects.len() + 1);
-    for (object, number) in objects.iter().zip(1..) {
-        index += &format!("{:010} 00000 n \n", file.len());
-        file += &format!("{number} 0 obj\n{object}\nendobj\n");
-    }
-    let trailer = format!("trailer\n<</Size {size}/Root 1 0 R>>\nstartxref\n{}\n%%EOF\n", file.len());
-    format!("{file}xref\n0 {size}\n0000000000 65535 f \n{index}{trailer}")
-}
-
 #[tokio::test]
 async fn each_part_of_a_pdf_says_which_page_it_starts_on() {
-    let site = Site::new(|_| reply(200, &[("content-type", "application/octet-stream")], pdf(2, 120))).await;
+    let page = |page| {
+        let lines = (0..30).map(|line| format!("Sheet {page} line {line} tells how the leaves are picked and dried."));
+        Page::Text(format!("Harvest {page}"), lines.collect())
+    };
+    let file = pdf("Tea", &(1..=8).map(page).collect::<Vec<_>>());
+    let site = Site::new(move |_| reply(200, &[("content-type", "application/octet-stream")], file.clone())).await;
     let shown = Web::reading(&site).text("web_fetch", json!({"url": site.url("/download").as_str(), "part": 2})).await;
-    let (first, second) = shown.split_once("<!-- Page 2 -->").unwrap_or((&shown, ""));
-    assert!(first.contains("\n\n<!-- Page 1 -->\n") && first.contains("Sheet 1 line 119"), "{first}");
-    assert!(!first.contains("line 0:") && !second.contains("Sheet 1"));
+    let (heading, text) = shown.split_once("\n\n").unwrap();
+    let number = text.split_once("Sheet ").unwrap().1.split_once(' ').unwrap().0;
+    assert!(heading.contains("Title: Tea") && text.starts_with(&format!("<!-- Page {number} -->")), "{shown}");
+    assert!(number != "1" && text.contains("Sheet 8 line 29"), "{shown}");
 }

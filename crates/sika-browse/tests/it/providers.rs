@@ -102,6 +102,7 @@ async fn a_changed_format_or_a_hidden_failure_is_no_empty_result() {
         .1
         .fails("web_search", about("empty suspended"), "CAPTCHA")
         .await;
+    through("web_fetch", "jina", Value::Null).await.1.fails("web_fetch", about("unwell"), "HTTP 502").await;
     through("web_search", "arxiv", Value::Null).await.1.fails("web_search", about("malformed"), "bad query").await;
 }
 

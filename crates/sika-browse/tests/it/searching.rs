@@ -124,6 +124,17 @@ async fn public_providers_are_reached_through_the_proxy_and_need_their_key() {
 }
 
 #[test]
+fn the_proxy_comes_from_the_config_or_else_the_first_variable_that_can_be_used() {
+    let variables =
+        json!({"HTTPS_PROXY": "socks5://127.0.0.1:1", "http_proxy": "127.0.0.1:2", "no_proxy": "a.example"});
+    for (given, proxy) in [(None, "127.0.0.1:2"), (Some(String::new()), "")] {
+        let mut config = sika_browse::WebConfig { proxy: given, ..Default::default() };
+        config.read_proxy_variables(&|name| variables[name].as_str().map(String::from));
+        assert_eq!((config.proxy.as_deref(), config.no_proxy.as_deref()), (Some(proxy), Some("a.example")));
+    }
+}
+
+#[test]
 fn the_tools_cost_few_tokens() {
     let tokens: u64 = Web::new(json!({})).tools.iter().map(|tool| tool.spec().estimated_tokens()).sum();
     assert!(tokens <= 260, "{tokens}");

@@ -122,6 +122,9 @@ fn firecrawl_scrape(asked: &Asked) -> Value {
 
 fn jina(asked: &Asked) -> Value {
     assert_eq!(asked.header("accept"), "application/json");
+    if says(asked, "unwell") {
+        return json!({"code": 200, "data": {"title": "Oops", "content": "Try later.", "httpStatus": 502}});
+    }
     let warning = says(asked, "gone").then_some("Target URL returned error 404: Not Found");
     json!({"code": 200, "data": {"title": "Report", "url": asked.field("url"), "content": site_text(asked), "warning": warning}})
 }

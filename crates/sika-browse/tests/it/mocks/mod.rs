@@ -1,5 +1,5 @@
 //! Stand-ins for the providers, with the routes, fields and limits that their documentation and
-//! their own client libraries give. A request that breaks one of those panics the mock.
+//! client libraries give. A request that breaks one of those panics the mock.
 //!
 //! A word in the request picks the reply: `empty`, `limited` (for minutes), `blocked` or `changed`.
 

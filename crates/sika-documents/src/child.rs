@@ -16,8 +16,6 @@ use tokio::process::Command;
 use crate::{Document, Error, MAX_BYTES, Source, formats};
 
 const TRIGGER: &str = "SIKA_CONVERT_CHILD";
-/// For parsing a PDF. Left alone, the parser would start one for every core.
-const THREADS: u64 = 2;
 
 /// What one conversion may use.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
@@ -54,7 +52,7 @@ async fn run_child(source: &Source, limits: Limits) -> io::Result<Output> {
     let mut child = Command::new(program)
         .env_clear()
         .envs(std::env::vars_os().filter(|(name, _)| name == "LD_LIBRARY_PATH"))
-        .envs([(TRIGGER, "1"), ("RAYON_NUM_THREADS", &THREADS.to_string())])
+        .env(TRIGGER, "1")
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())
@@ -111,7 +109,7 @@ fn serve() -> io::Result<()> {
     let (mut source, length, limits): (Source, usize, Limits) = serde_json::from_str(&header)?;
     lower(Resource::Core, 0)?;
     // The parent keeps the time. This ends a child whose parent was killed.
-    lower(Resource::Cpu, (limits.time.as_secs() + 1) * (THREADS + 1))?;
+    lower(Resource::Cpu, limits.time.as_secs() + 2)?;
     if cfg!(target_os = "linux") {
         lower(Resource::Data, limits.memory_bytes)?;
     }

@@ -36,13 +36,23 @@ impl Sample {
     }
 }
 
-/// The text of a whole file. `declared` settles which legacy encoding it is in; it is not believed
-/// against valid UTF-8, since editors convert a page and leave its declaration as it was.
-pub(crate) fn decode<'a>(bytes: &'a [u8], declared: Option<&'static Encoding>) -> Result<Cow<'a, str>, Error> {
+/// The encoding of a whole file, and whether that is a guess from too little to be relied on.
+///
+/// `declared` settles which legacy encoding it is. It is not believed against valid UTF-8, since
+/// editors convert a page and leave its declaration as it was.
+pub(crate) fn encoding_of(bytes: &[u8], declared: Option<&'static Encoding>) -> (&'static Encoding, bool) {
+    const ENOUGH_BYTES: usize = 16;
     let mut sample = Sample::default();
     sample.push(bytes);
-    let found = sample.encoding(true);
-    let (text, ..) = declared.filter(|&declared| found != UTF_8 && declared != UTF_8).unwrap_or(found).decode(bytes);
+    match (sample.encoding(true), declared.filter(|&declared| declared != UTF_8)) {
+        (found, _) if found == UTF_8 || Encoding::for_bom(bytes).is_some() => (UTF_8, false),
+        (_, Some(declared)) => (declared, false),
+        (found, None) => (found, sample.0.iter().filter(|byte| !byte.is_ascii()).count() < ENOUGH_BYTES),
+    }
+}
+
+pub(crate) fn decode<'a>(bytes: &'a [u8], encoding: &'static Encoding) -> Result<Cow<'a, str>, Error> {
+    let (text, ..) = encoding.decode(bytes);
     if text.bytes().take(SAMPLE_BYTES).any(|byte| byte == 0) { Err(Error::Unsupported) } else { Ok(text) }
 }
 

@@ -5,11 +5,11 @@ use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, Read};
 
-use encoding_rs::UTF_8;
+use encoding_rs::{Encoding, UTF_8};
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
-use crate::encoding::{declared, decode};
+use crate::encoding::{declared, decode, encoding_of};
 
 /// The largest file that is converted.
 pub const MAX_BYTES: u64 = 256 << 20;
@@ -39,6 +39,7 @@ impl Kind {
         let office_name = extension != "csv" && anydoc::Format::from_extension(&extension).is_some();
         let office_parts = ["[Content_Types].xml", "_rels/", "docProps/", "mimetypeapplication/"];
         let start = UTF_8.decode(head).0.trim_start().to_ascii_lowercase();
+        let is_xml = start.starts_with("<?xml") && !start.contains("<html");
         let html_start = ["<!doctype html", "<html"].iter().any(|tag| start.starts_with(tag));
         match extension.as_str() {
             _ if head.starts_with(OLE_MAGIC) || head.starts_with(b"{\\rtf") => Self::Office,
@@ -47,12 +48,21 @@ impl Kind {
             }
             _ if head.starts_with(b"%PDF-") || (extension == "pdf" && holds("%PDF-")) => Self::Pdf,
             "html" | "htm" | "xhtml" => Self::Html,
-            _ if office_name && start.starts_with('<') && !start.starts_with("<?xml") => Self::Html,
-            _ if html_start && (office_name || extension.is_empty()) => Self::Html,
+            _ if office_name && is_xml_workbook(head) => Self::Office,
+            _ if office_name && is_xml => Self::Other,
+            _ if office_name && start.starts_with('<') || html_start && extension.is_empty() => Self::Html,
             "csv" | "tsv" | "xls" | "xlsx" => Self::Csv,
             _ => Self::Other,
         }
     }
+}
+
+pub(crate) fn is_xml_workbook(bytes: &[u8]) -> bool {
+    let start = UTF_8.decode(&bytes[..bytes.len().min(HEAD_BYTES)]).0;
+    start.trim_start().starts_with('<')
+        && start.contains("Workbook")
+        && !start.contains("<html")
+        && start.contains("urn:schemas-microsoft-com:office:spreadsheet")
 }
 
 /// A file's bytes, and what is known about them.
@@ -113,7 +123,11 @@ impl Source {
 
     /// The bytes as text, in whatever encoding they are.
     pub fn text(&self) -> Result<Cow<'_, str>, Error> {
+        decode(&self.bytes, self.encoding().0)
+    }
+
+    pub(crate) fn encoding(&self) -> (&'static Encoding, bool) {
         let in_page = || declared(&self.bytes).filter(|_| self.kind == Kind::Html);
-        decode(&self.bytes, declared(self.media_type.as_bytes()).or_else(in_page))
+        encoding_of(&self.bytes, declared(self.media_type.as_bytes()).or_else(in_page))
     }
 }

@@ -11,17 +11,25 @@ mod sheets;
 mod slides;
 mod table;
 
+use crate::source::is_xml_workbook;
 use crate::{Document, Error, Kind, MAX_BYTES, Source};
 
 pub fn convert(source: &Source) -> Result<Document, Error> {
     let mut document = match source.kind {
         Kind::Pdf => pdf::convert(&source.bytes)?,
+        Kind::Office if is_xml_workbook(&source.bytes) => Document::new(sheets::convert_xml(&source.text()?)?),
         Kind::Office => office::convert(&source.bytes)?,
         Kind::Html if source.main_text => article::convert(&source.text()?, source.base_url.as_deref())?,
         Kind::Html => html::html_to_markdown(&source.text()?, source.base_url.as_deref())?,
         Kind::Csv => Document::new(csv::convert(&source.text()?)?),
         Kind::Other => Document::new(with_line_feeds(source.text()?.into_owned())),
     };
+    if let (Kind::Html | Kind::Csv | Kind::Other, (guess, true)) = (source.kind, source.encoding()) {
+        document.warning = Some(format!(
+            "Read as {}, a guess from few characters. If they look wrong, save it as UTF-8",
+            guess.name()
+        ));
+    }
     let markdown = &mut document.markdown;
     markdown.truncate(markdown.trim_end_matches('\n').len());
     if markdown.trim().is_empty() && matches!(source.kind, Kind::Office | Kind::Html) {

@@ -1,7 +1,7 @@
 //! Streams the XML parts of an Office file, so that memory follows the content and not its markup.
 
 use std::borrow::Cow;
-use std::io::{self, BufReader, Cursor};
+use std::io::{self, BufRead, BufReader, Cursor};
 use std::str::FromStr;
 
 use quick_xml::escape::resolve_xml_entity;
@@ -63,37 +63,42 @@ impl<'a> Package<'a> {
         Ok(links)
     }
 
-    pub fn read(&mut self, path: &str, mut see: impl FnMut(Item)) -> io::Result<()> {
+    pub fn read(&mut self, path: &str, see: impl FnMut(Item)) -> io::Result<()> {
         let index = self.index(path).ok_or_else(|| io::Error::other(format!("{path} is missing")))?;
-        let mut reader = Reader::from_reader(BufReader::with_capacity(64 << 10, self.0.by_index(index)?));
-        let invalid = |error: &dyn std::error::Error| io::Error::other(format!("{path}: {error}"));
-        let (mut buffer, mut depth) = (Vec::new(), 0usize);
-        loop {
-            match reader.read_event_into(&mut buffer).map_err(|error| invalid(&error))? {
-                Event::Start(tag) => {
-                    depth += 1;
-                    see(Item::Open(tag.local_name().as_ref(), Tag(&tag)));
-                }
-                Event::Empty(tag) => {
-                    see(Item::Open(tag.local_name().as_ref(), Tag(&tag)));
-                    see(Item::Close(tag.local_name().as_ref()));
-                }
-                Event::End(tag) => {
-                    depth -= 1;
-                    see(Item::Close(tag.local_name().as_ref()));
-                }
-                Event::Text(text) => see(Item::Text(&text.decode().map_err(|error| invalid(&error))?)),
-                Event::CData(text) => see(Item::Text(&text.decode().map_err(|error| invalid(&error))?)),
-                Event::GeneralRef(name) => match name.resolve_char_ref().map_err(|error| invalid(&error))? {
-                    Some(character) => see(Item::Text(character.encode_utf8(&mut [0; 4]))),
-                    None => see(Item::Text(resolve_xml_entity(&String::from_utf8_lossy(&name)).unwrap_or_default())),
-                },
-                Event::Eof if depth > 0 => return Err(io::Error::other(format!("{path} ends early"))),
-                Event::Eof => return Ok(()),
-                _ => {}
+        read_xml(BufReader::with_capacity(64 << 10, self.0.by_index(index)?), path, see)
+    }
+}
+
+/// `path` names the XML in errors.
+pub fn read_xml(xml: impl BufRead, path: &str, mut see: impl FnMut(Item)) -> io::Result<()> {
+    let mut reader = Reader::from_reader(xml);
+    let invalid = |error: &dyn std::error::Error| io::Error::other(format!("{path}: {error}"));
+    let (mut buffer, mut depth) = (Vec::new(), 0usize);
+    loop {
+        match reader.read_event_into(&mut buffer).map_err(|error| invalid(&error))? {
+            Event::Start(tag) => {
+                depth += 1;
+                see(Item::Open(tag.local_name().as_ref(), Tag(&tag)));
             }
-            buffer.clear();
+            Event::Empty(tag) => {
+                see(Item::Open(tag.local_name().as_ref(), Tag(&tag)));
+                see(Item::Close(tag.local_name().as_ref()));
+            }
+            Event::End(tag) => {
+                depth -= 1;
+                see(Item::Close(tag.local_name().as_ref()));
+            }
+            Event::Text(text) => see(Item::Text(&text.decode().map_err(|error| invalid(&error))?)),
+            Event::CData(text) => see(Item::Text(&text.decode().map_err(|error| invalid(&error))?)),
+            Event::GeneralRef(name) => match name.resolve_char_ref().map_err(|error| invalid(&error))? {
+                Some(character) => see(Item::Text(character.encode_utf8(&mut [0; 4]))),
+                None => see(Item::Text(resolve_xml_entity(&String::from_utf8_lossy(&name)).unwrap_or_default())),
+            },
+            Event::Eof if depth > 0 => return Err(io::Error::other(format!("{path} ends early"))),
+            Event::Eof => return Ok(()),
+            _ => {}
         }
+        buffer.clear();
     }
 }
 

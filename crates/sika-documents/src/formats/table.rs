@@ -39,7 +39,7 @@ impl Table {
         self.cells.sort_by_key(|cell| (cell.row, cell.column));
         self.cells.dedup_by_key(|cell| (cell.row, cell.column));
         let rows: Vec<&[Cell]> = self.cells.chunk_by(|a, b| a.row == b.row).collect();
-        let (titles, rows) = rows.split_at(title_rows(&rows));
+        let (titles, rows) = rows.split_at(title_rows(&rows, &self.text));
         for title in titles {
             let parts: Vec<_> = title.iter().map(|cell| &self.text[cell.text.clone()]).collect();
             // A comment line or a fence above the data must not pass for Markdown.
@@ -73,14 +73,16 @@ fn filled_columns(rows: &[&[Cell]]) -> Vec<u32> {
     columns.into_iter().collect()
 }
 
-/// How many rows stand above the header: lone cells, and sparse rows that a blank row sets apart.
-fn title_rows(rows: &[&[Cell]]) -> usize {
+/// How many rows stand above the header: lone cells, and sparse rows that hold a label such as
+/// `Unit:` or that a blank row sets apart.
+fn title_rows(rows: &[&[Cell]], text: &str) -> usize {
     const MAX_TITLES: usize = 10;
     let Some(widest) = rows.iter().take(100).max_by_key(|row| row.len()).filter(|row| row.len() > 1) else { return 0 };
+    let is_label = |cell: &Cell| text[cell.text.clone()].ends_with(':') || text[cell.text.clone()].contains('：');
     let is_title = |pair: &&[&[Cell]]| match pair[0] {
         // Over two columns, this is a header whose corner is blank.
         [lone] => widest.len() > 2 || lone.column != widest[1].column,
-        row => row.len() * 2 <= widest.len() && pair[1][0].row > row[0].row + 1,
+        row => row.len() * 2 <= widest.len() && (pair[1][0].row > row[0].row + 1 || is_label(&row[0])),
     };
     Some(rows.windows(2).take_while(is_title).count()).filter(|&count| count <= MAX_TITLES).unwrap_or(0)
 }

@@ -44,7 +44,13 @@ fn cells_read_as_they_are_shown() {
         (Cell::Number(45306.0, r#"yyyy"年"m"月"d"日";@"#), "2024年1月15日"),
         (Cell::Number(45306.0, "yyyy年m月d日"), "2024年1月15日"),
         (Cell::Number(45306.75, "dd/mm/yyyy hh:mm"), "15/01/2024 18:00"),
-        (Cell::Number(45306.0, "[$-804]aaaa;@"), "Monday"),
+        (Cell::Number(45306.0, "[$-804]aaaa;@"), "星期一"),
+        (Cell::Number(-5.0, "0.00;[Red]0.00"), "-5.00"),
+        (Cell::Number(1.005, "0.00"), "1.01"),
+        (Cell::Number(1e20, "#,##0"), "100000000000000000000"),
+        (Cell::Number(1.25, "G/通用格式"), "1.25"),
+        (Cell::Number(123456.0, r#"0!.0,"万""#), "12.3万"),
+        (Cell::Number(45306.99999999, "yyyy-mm-dd hh:mm:ss"), "2024-01-16 00:00:00"),
         (Cell::Number(45306.0, r#"[DBNum1][$-804]yyyy"年"m"月"d"日""#), "2024年1月15日"),
         (Cell::Number(45306.75, r#"上午/下午h"时"mm"分""#), "18时00分"),
         (Cell::Number(1.5, "[h]:mm"), "36:00"),
@@ -75,6 +81,16 @@ fn what_is_hidden_or_was_never_computed_is_shown_with_a_note() {
         markdown("a.xlsx", xlsx_of_xml(r#"date1904="1""#, &[(r#"name="Old" state="hidden""#, sheet)])),
         expected
     );
+}
+
+#[test]
+fn xml_that_was_exported_as_xls_is_a_workbook() {
+    let file = r#"<?xml version="1.0"?><Workbook xmlns:ss="urn:schemas-microsoft-com:office:spreadsheet">
+        <Styles><Style ss:ID="p"><NumberFormat ss:Format="0%"/></Style></Styles><Worksheet ss:Name="S"><Table>
+        <Row><Cell ss:MergeAcross="1"><Data ss:Type="String">日期</Data></Cell><Cell><Data ss:Type="String">占比</Data></Cell></Row>
+        <Row><Cell><Data ss:Type="DateTime">2024-01-15T00:00:00.000</Data></Cell>
+        <Cell ss:Index="3" ss:StyleID="p"><Data ss:Type="Number">0.25</Data></Cell></Row></Table></Worksheet></Workbook>"#;
+    assert_eq!(markdown("a.xls", file), "## Sheet: S\n\n| 日期 | 占比 |\n| --- | --- |\n| 2024-01-15 | 25% |\n");
 }
 
 #[test]

@@ -22,6 +22,13 @@ fn text_is_decoded_from_its_bytes() {
 }
 
 #[test]
+fn a_guess_from_a_word_or_two_is_called_one() {
+    let warning = |text| convert("a.txt", GBK.encode(text).0).unwrap().warning;
+    assert!(warning("你好").unwrap().contains("a guess"));
+    assert_eq!(warning("华东地区的销售收入持续增长"), None);
+}
+
+#[test]
 fn csv_reads_the_same_however_it_was_saved() {
     let saved = [
         "id,price\n007,\"1,5\"\n008,\"2,5\"\n",
@@ -38,6 +45,12 @@ fn csv_reads_the_same_however_it_was_saved() {
             "{file:?}"
         );
     }
+}
+
+#[test]
+fn labels_above_the_data_are_not_its_header() {
+    let expected = "单位： 万元\n\n| a | b | c | d |\n| --- | --- | --- | --- |\n| 1 | 2 | 3 | 4 |\n";
+    assert_eq!(markdown("a.csv", "单位：,万元,,\na,b,c,d\n1,2,3,4\n"), expected);
 }
 
 #[test]

@@ -29,27 +29,31 @@ pub fn write(blocks: &[Block], body_size: f64, out: &mut String) {
 /// Whether the line at `index` only continues the one above it.
 fn wraps(lines: &[&Line], index: usize, body_size: f64) -> bool {
     let (above, line) = (lines[index - 1], lines[index]);
-    let (size, drop) = (above.size, line.baseline - above.baseline);
-    let near = &lines[index.saturating_sub(4)..lines.len().min(index + 3)];
-    let column = near.iter().filter(|other| (other.left() - above.left()).abs() < 3.0 * size);
-    let margin = column.map(|other| other.right()).fold(above.right(), f64::max);
-    let like = near.windows(2).filter(|pair| pair.iter().all(|other| (other.size - size).abs() < 0.05 * size));
-    let usual_drop =
-        like.map(|pair| pair[1].baseline - pair[0].baseline).filter(|&it| it > 0.8 * size).fold(2.2 * size, f64::min);
-
-    let first = &line.phrases[0].text;
-    let mid_sentence = first.starts_with(|c: char| c.is_lowercase() || is_unspaced(c));
-    let next_word = first.chars().take_while(char::is_ascii_graphic).count() as f64 * 0.55 + 2.0;
-    let was_full = margin - above.right() < next_word * size
-        && above.right() - above.left() > if mid_sentence { 10.0 } else { 18.0 } * size;
+    let (size, drop, first) = (above.size, line.baseline - above.baseline, &line.phrases[0].text);
+    if (line.size - size).abs() > 0.1 * size || above.phrases.len() > 2 || starts_item(first) {
+        return false;
+    } else if drop < 0.0 {
+        // At the top of the next column.
+        return line.left() > above.right() && first.starts_with(char::is_lowercase);
+    }
+    let near = lines[index.saturating_sub(4)..lines.len().min(index + 3)].iter().copied();
+    let column: Vec<_> = near
+        .filter(|it| (it.size - size).abs() < 0.1 * size && (it.left() - above.left()).abs() < 3.0 * size)
+        .collect();
+    let drops = column.windows(2).map(|pair| pair[1].baseline - pair[0].baseline).filter(|&drop| drop > 0.8 * size);
     let is_indented = line.left() > above.left() + 0.8 * size && !starts_item(&above.phrases[0].text);
     let is_long_heading = size > 1.3 * body_size && drop < 1.5 * size;
-    let in_next_column = drop < 0.0 && line.left() > above.right() && first.starts_with(char::is_lowercase);
-    let is_below = (0.0..1.3 * usual_drop).contains(&drop) && (is_long_heading || was_full && !is_indented);
-    (line.size - size).abs() < 0.1 * size
-        && above.phrases.len() < 3
-        && !starts_item(first)
-        && (is_below || in_next_column)
+    drop < 1.3 * drops.fold(2.2 * size, f64::min) && (is_long_heading || !is_indented && is_full(above, first, &column))
+}
+
+/// Whether the line left no room for the word that starts `next`, judging by the lines around it.
+fn is_full(line: &Line, next: &str, column: &[&Line]) -> bool {
+    let margin = column.iter().map(|other| other.right()).fold(line.right(), f64::max);
+    let next_word = (next.chars().take_while(char::is_ascii_graphic).count() as f64 * 0.55 + 2.0) * line.size;
+    // In a short block such as an address, the longest line only seems full.
+    let is_prose = next.starts_with(|c: char| c.is_lowercase() || is_unspaced(c))
+        || column.iter().filter(|other| margin - other.right() < 3.0 * line.size).count() > 3;
+    margin - line.right() < next_word && line.right() - line.left() > if is_prose { 10.0 } else { 18.0 } * line.size
 }
 
 fn write_paragraph(lines: &[&Line], body_size: f64, out: &mut String) {

@@ -4,6 +4,20 @@ use std::collections::HashMap;
 
 use ssfmt::{DateSystem, FormatOptions, NumberFormat};
 
+/// Stands for the Chinese weekday until the date is known.
+const WEEKDAY: char = '\u{E000}';
+/// Codes of the Chinese and Japanese editions, in terms that the library knows. Without the half
+/// of the day, hours run to 24; without the era, years are those of the common calendar.
+const RESPELLINGS: [(&str, &str); 6] = [
+    ("G/通用格式", "General"),
+    ("!.", "\\."),
+    ("上午/下午", ""),
+    ("ggge", "yyyy"),
+    ("aaaa", "\"星期\u{E000}\""),
+    ("aaa", "\"\u{E000}\""),
+];
+const NEGATIVE_SIGNS: [char; 9] = ['-', '−', '－', '(', '（', '▲', '△', '▼', '↓'];
+
 #[derive(Default)]
 pub struct Formats {
     /// The workbook's own format codes, by id.
@@ -22,24 +36,44 @@ impl Formats {
         self.codes.insert(id, code);
     }
 
-    pub fn add_style(&mut self, format_id: u32) {
-        let code = self.codes.get(&format_id).map(String::as_str).or_else(|| built_in(format_id));
-        let code = code.filter(|code| !code.eq_ignore_ascii_case("general") && !matches!(*code, "@" | ""));
-        self.styles.push(code.and_then(|code| NumberFormat::parse(&without_chinese_codes(code)).ok()));
+    /// Returns the index of the style.
+    pub fn add_style(&mut self, format_id: u32) -> usize {
+        let code = self.codes.get(&format_id).map(String::as_str).or_else(|| built_in(format_id)).unwrap_or_default();
+        let code = RESPELLINGS.iter().fold(code.to_owned(), |code, (theirs, ours)| code.replace(theirs, ours));
+        let is_general = code.eq_ignore_ascii_case("general") || matches!(code.as_str(), "@" | "");
+        self.styles.push(NumberFormat::parse(&code).ok().filter(|_| !is_general));
+        self.styles.len() - 1
     }
 
     pub fn show(&self, number: f64, style: usize) -> String {
-        let format = self.styles.get(style).and_then(Option::as_ref);
-        let shown = format.and_then(|format| format.try_format(number, &self.options).ok());
+        // Past the 15 digits that Excel keeps, the library's integers overflow.
+        let format = self.styles.get(style).and_then(Option::as_ref).filter(|_| number.abs() < 1e15);
+        let shown =
+            format.and_then(|it| if it.is_date_format() { self.date(number, it) } else { self.amount(number, it) });
         // A format can hide a value, or fail on it as on a negative date. It is there all the same.
-        shown.filter(|shown| !shown.trim().is_empty()).unwrap_or_else(|| general(number))
+        let shown = shown.filter(|shown| !shown.trim().is_empty()).unwrap_or_else(|| general(number));
+        if shown.contains(WEEKDAY) { shown.replace(WEEKDAY, self.weekday(number)) } else { shown }
     }
-}
 
-/// The library knows neither the Chinese weekday nor the half of the day, whose loss would turn 18:00
-/// into 6:00. Without it, hours run to 24.
-fn without_chinese_codes(code: &str) -> String {
-    code.replace("上午/下午", "").replace("aaaa", "dddd").replace("aaa", "ddd")
+    fn weekday(&self, days: f64) -> &'static str {
+        let first_day = if self.options.date_system == DateSystem::Date1904 { 5 } else { 6 };
+        ["日", "一", "二", "三", "四", "五", "六"][(days as usize + first_day) % 7]
+    }
+
+    fn date(&self, days: f64, format: &NumberFormat) -> Option<String> {
+        // The library would round the time up to midnight, and stay on the same day.
+        let days = if days.fract() >= 86_399.5 / 86_400.0 { days.ceil() } else { days };
+        format.try_format(days, &self.options).ok()
+    }
+
+    fn amount(&self, number: f64, format: &NumberFormat) -> Option<String> {
+        // Excel rounds in decimal, where 1.005 is not just short of the half.
+        let nudged = if number.fract() != 0.0 && number.abs() < 1e9 { number * (1.0 + f64::EPSILON) } else { number };
+        let shown = format.try_format(nudged, &self.options).ok()?;
+        // A common format tells a loss from a gain by colour alone.
+        let lost_sign = number < 0.0 && shown.contains(|c| matches!(c, '1'..='9')) && !shown.contains(NEGATIVE_SIGNS);
+        Some(if lost_sign { format!("-{}", shown.trim()) } else { shown })
+    }
 }
 
 /// All 15 digits that Excel keeps, where a narrow column would round an order number to 1.2E+12.

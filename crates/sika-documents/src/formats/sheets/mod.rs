@@ -6,6 +6,7 @@
 mod formats;
 mod xls;
 mod xlsx;
+mod xml2003;
 
 use super::table::Table;
 use super::{one_line, ranges};
@@ -14,11 +15,17 @@ use crate::{Error, Place};
 /// `None` for the rare kinds that we leave to the library: `.xlsb`, and files from before Excel 97.
 pub fn convert(bytes: &[u8]) -> Result<Option<String>, Error> {
     let sheets = if bytes.starts_with(b"PK") { xlsx::read(bytes) } else { xls::read(bytes) };
-    Ok(sheets.map_err(Error::damaged)?.map(|sheets| {
-        let mut markdown = String::new();
-        sheets.into_iter().for_each(|sheet| sheet.write(&mut markdown));
-        markdown
-    }))
+    Ok(sheets.map_err(Error::damaged)?.map(write))
+}
+
+pub fn convert_xml(xml: &str) -> Result<String, Error> {
+    xml2003::read(xml).map(write).map_err(Error::damaged)
+}
+
+fn write(sheets: Vec<Sheet>) -> String {
+    let mut markdown = String::new();
+    sheets.into_iter().for_each(|sheet| sheet.write(&mut markdown));
+    markdown
 }
 
 /// Rows and columns count from 0.

@@ -44,7 +44,7 @@ pub fn read(bytes: &[u8]) -> io::Result<Option<Vec<Sheet>>> {
             FILE_PASS => return Ok(None),
             DATE_1904 if record.u16()? == 1 => book.formats.count_days_from_1904(),
             FORMAT => book.formats.add_code(record.u16()?.into(), record.string()?),
-            XF => book.formats.add_style(record.skip(2)?.u16()?.into()),
+            XF => _ = book.formats.add_style(record.skip(2)?.u16()?.into()),
             SST => book.strings = record.shared_strings()?,
             BOUND_SHEET => {
                 let (start, [visibility, kind, length]) = (record.u32()? as usize, record.bytes()?);

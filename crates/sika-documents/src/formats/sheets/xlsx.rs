@@ -48,7 +48,7 @@ fn read_styles(package: &mut Package, path: &str, formats: &mut Formats) -> io::
         Item::Open(b"numFmt", tag) => formats.add_code(tag.number("numFmtId").unwrap_or(0), tag.text("formatCode")),
         Item::Open(b"cellXfs", _) => in_cell_styles = true,
         Item::Close(b"cellXfs") => in_cell_styles = false,
-        Item::Open(b"xf", tag) if in_cell_styles => formats.add_style(tag.number("numFmtId").unwrap_or(0)),
+        Item::Open(b"xf", tag) if in_cell_styles => _ = formats.add_style(tag.number("numFmtId").unwrap_or(0)),
         _ => {}
     })
 }

@@ -11,6 +11,7 @@ mod glob;
 mod grep;
 mod ls;
 mod present_files;
+mod python;
 mod read_file;
 mod search;
 mod str_replace;
@@ -23,12 +24,19 @@ use sika_core::{Tool, TypedTool};
 use sika_sandbox::Sandboxes;
 
 use disk::Disk;
+pub use python::FIGURES;
 
-/// `bash`, `ls`, `glob`, `grep`, `read_file`, `write_file`, `str_replace` and `present_files`.
+/// Whether the tool of this name runs any code that it is given, as `bash` does.
+pub fn runs_code(tool: &str) -> bool {
+    matches!(tool, "bash" | "python")
+}
+
+/// `bash`, `python`, `ls`, `glob`, `grep`, `read_file`, `write_file`, `str_replace` and `present_files`.
 pub fn file_and_shell_tools(sandboxes: Arc<Sandboxes>) -> Vec<Arc<dyn Tool>> {
     let disk = Disk::new(sandboxes.clone());
     vec![
-        bash::tool(sandboxes),
+        bash::tool(sandboxes.clone()),
+        python::Python::new(sandboxes).into_tool(),
         ls::Ls(disk.clone()).into_tool(),
         glob::Glob(disk.clone()).into_tool(),
         grep::Grep(disk.clone()).into_tool(),

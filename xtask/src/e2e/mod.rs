@@ -2,6 +2,7 @@
 //!
 //! To add one, write an `async fn(&Parts) -> Result<()>` and list it in [`SCENARIOS`].
 
+mod analysis;
 mod gguf;
 mod inference;
 mod llama;
@@ -18,6 +19,8 @@ use crate::Selection;
 use crate::scenario::{Scenario, scenarios, select};
 
 const SCENARIOS: &[Scenario<Parts, ()>] = scenarios![
+    analysis::chart_from_a_workbook,
+    analysis::pip_and_npm_install,
     inference::answer_without_config,
     inference::chat_completions,
     inference::responses,

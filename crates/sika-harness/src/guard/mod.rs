@@ -133,12 +133,15 @@ impl Policy {
     pub async fn decide(&self, setup: &Setup, next: NextTool<'_>, call: &ToolCall, use_hook: bool) -> Decision {
         let decision = |action, reason: &str| Decision { action, reason: reason.into() };
         let Guardrails { allowed_tools, denied_tools, rules, default, fail_closed, .. } = &self.settings;
-        if denied_tools.contains(&call.name)
-            || allowed_tools.as_ref().is_some_and(|allowed| !allowed.contains(&call.name))
+        if covers(denied_tools, &call.name)
+            || allowed_tools.as_ref().is_some_and(|allowed| !covers(allowed, &call.name))
         {
             return decision(Action::Deny, "the tool is not allowed");
         }
         let arguments = as_the_tool_reads_them(setup, next, call);
+        // A pattern that allows a command says nothing about code that happens to match it.
+        let as_command = (call.name == "python").then(|| json!({"command": arguments["code"]}));
+        let reaches_code = |rule: &Rule| rule.action != Action::Allow || rule.when.is_empty();
         for (number, (rule, matcher)) in (1..).zip(rules.iter().zip(&self.matchers)) {
             if let Some(name) = rule.misspelt_argument(next, call) {
                 return decision(
@@ -146,7 +149,9 @@ impl Policy {
                     &format!("rule {number} names `{name}`, an argument that this tool lacks"),
                 );
             }
-            if matcher.matches(&call.name, &arguments, rule.action) {
+            let matches_as_bash = |command| reaches_code(rule) && matcher.matches("bash", command, rule.action);
+            if matcher.matches(&call.name, &arguments, rule.action) || as_command.as_ref().is_some_and(matches_as_bash)
+            {
                 return decision(rule.action, rule.reason.as_ref().unwrap_or(&format!("rule {number}")));
             }
         }
@@ -161,6 +166,11 @@ impl Policy {
             decision(if *fail_closed { Action::Deny } else { *default }, "the hook failed")
         })
     }
+}
+
+/// Whether a list of tools takes in this one. What is said of `bash` holds for all that run code.
+pub fn covers(list: &[String], tool: &str) -> bool {
+    list.iter().any(|listed| listed == tool || listed == "bash" && sika_tools::runs_code(tool))
 }
 
 impl Rule {

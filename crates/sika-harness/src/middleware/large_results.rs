@@ -49,7 +49,7 @@ impl Middleware for LargeResults {
         });
         let max_chars = *limits.tool_overrides.get(&call.name).unwrap_or(&limits.externalize_min_chars);
         // These bound their own output, and say how to get the rest.
-        let is_exempt = call.name == "bash" && !limits.tool_overrides.contains_key("bash")
+        let is_exempt = sika_tools::runs_code(&call.name) && !limits.tool_overrides.contains_key(&call.name)
             || limits.exempt_tools.contains(&call.name);
         let is_long = !is_exempt && max_chars > 0 && clip::head(&output.text, max_chars).len() < output.text.len();
         if !limits.enabled || !(is_long || estimate_tokens(&output.text) > share) {

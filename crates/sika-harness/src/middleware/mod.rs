@@ -5,6 +5,7 @@ pub mod clarification;
 mod command_only;
 mod dangling_tool_call;
 mod delivery;
+mod figures;
 pub mod goal;
 mod guardrail;
 mod large_results;
@@ -64,6 +65,7 @@ pub fn chain(assignment: &Arc<Assignment>, tools: &[Arc<dyn Tool>]) -> Vec<Arc<d
         // Inside LlmErrorHandling, so that a fallback's reply gets the fallback's price.
         when(true, token_usage::TokenUsage(a())),
         when(lead && settings.title.enabled, title::Title(a())),
+        when(assignment.model.profile().vision, figures::Figures(a())),
         when(true, view_image::ViewImage(a())),
         when(lead && options.subagents, subagent_limit::SubagentLimit::new(assignment)),
         when(settings.loop_detection.enabled, loop_detection::LoopDetection::new(&settings.loop_detection)),

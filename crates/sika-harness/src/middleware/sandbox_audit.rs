@@ -13,7 +13,7 @@ pub struct SandboxAudit(pub Arc<Assignment>);
 #[async_trait]
 impl Middleware for SandboxAudit {
     async fn around_tool(&self, call: &ToolCall, next: NextTool<'_>) -> Result<ToolOutput, ToolError> {
-        if call.name != "bash" {
+        if !sika_tools::runs_code(&call.name) {
             return next.call(call).await;
         }
         self.0.setup.audit(next.run, call, "called", "").await?;

@@ -110,7 +110,7 @@ pub fn assign(parent: &Assignment, lead: &Run, name: &str) -> Result<Assignment,
         let listed = |list: &Vec<String>| list.contains(&tool.spec().name);
         tool.spec().name != "present_files"
             && kind.tools.as_ref().is_none_or(listed)
-            && !kind.disallowed_tools.as_ref().is_some_and(listed)
+            && !kind.disallowed_tools.as_ref().is_some_and(|list| crate::guard::covers(list, &tool.spec().name))
     });
     let named = kind.own_model().and_then(|name| roster.named(name));
     let by_role = || roster.for_role(Role::Execution).filter(|_| kind.model.is_none());

@@ -95,7 +95,10 @@ impl HostView {
 
     /// The host paths to mount beside `others`, and where `hidden` paths would show through them.
     pub fn binds_and_masks(&self, hidden: &[PathBuf], others: &[Bind]) -> (Vec<Bind>, Vec<PathBuf>) {
-        let private = PRIVATE.iter().map(Path::new);
+        // After each `pip install`, this hook of pyenv's would fail to write its shims, and fail the command.
+        let hooks: Vec<_> = self.shared.iter().filter(|path| path.ends_with("pyenv.d")).collect();
+        let hooks: Vec<_> = hooks.iter().filter_map(|path| path.join("exec").canonicalize().ok()).collect();
+        let private = PRIVATE.iter().map(Path::new).chain(hooks.iter().map(PathBuf::as_path));
         let hidden: Vec<&Path> = hidden.iter().map(PathBuf::as_path).chain(private).collect();
         let (mut binds, mut masks) = (Vec::new(), Vec::new());
         for target in &self.shared {

@@ -17,6 +17,7 @@ fn the_tools_keep_their_names_and_arguments_and_stay_small() {
     }
     let expected = [
         "bash(description? command background?)",
+        "python(description? code)",
         "ls(description? path) repeatable",
         "glob(description? pattern path include_dirs? max_results?) repeatable",
         "grep(description? pattern path glob? literal? case_sensitive? max_results?) repeatable",

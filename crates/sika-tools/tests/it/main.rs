@@ -7,5 +7,7 @@ mod contract;
 mod documents;
 mod editing;
 mod fixture;
+#[cfg(target_os = "linux")]
+mod python;
 mod reading;
 mod searching;

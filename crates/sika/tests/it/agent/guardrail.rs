@@ -30,6 +30,23 @@ async fn the_first_matching_rule_decides_and_every_decision_is_logged() {
 }
 
 #[tokio::test]
+async fn what_holds_for_bash_holds_for_python() {
+    let python = |code| Turn::call("python", json!({"code": code}));
+    let rules = json!([
+        {"tool": "bash", "when": {"command": "^print"}, "action": "allow"},
+        {"tool": "bash", "when": {"command": "forbidden"}, "action": "deny"},
+    ]);
+    let mut rig = Rig::start(json!({"guardrails": {"rules": rules}})).await;
+    let played = rig.play([python("print('forbidden')"), python("6 * 7"), done()], PLAIN).await;
+    assert_has(played.result(0), "denied by policy (rule 2)");
+    assert_has(played.result(1), "42");
+    assert_eq!(rig.audited_actions().await, ["denied", "allowed", "called"]);
+
+    rig.restart_with(json!({"guardrails": {"denied_tools": ["bash"]}})).await;
+    assert_has(rig.play([python("6 * 7"), done()], PLAIN).await.result(0), "denied by policy");
+}
+
+#[tokio::test]
 async fn a_rule_on_a_path_holds_however_the_path_is_spelt() {
     let rule = json!({"tool": "read_file", "when": {"path": "^/mnt/user-data/workspace/private/"}, "action": "deny"});
     let rig = Rig::start(json!({"guardrails": {"rules": [rule]}})).await;

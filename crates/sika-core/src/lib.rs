@@ -10,6 +10,7 @@ mod ids;
 mod message;
 mod middleware;
 mod model;
+pub mod rank;
 mod run;
 mod schedule;
 pub mod schema;

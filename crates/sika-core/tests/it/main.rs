@@ -2,6 +2,7 @@
 
 mod address;
 mod fold;
+mod rank;
 mod schema;
 
 use proptest::test_runner::{Config, RngSeed};

@@ -94,7 +94,8 @@ async fn answer(call: &ToolCall, next: NextTool<'_>) -> Result<(), Stop> {
     let output = if cut_short { ToolOutput::unfinished(true) } else { ToolOutput::or_stop(next.call(call).await)? };
     let (result, events) = output.into_result(call);
     let result = ToolResult { elapsed_ms: began.elapsed().as_millis() as u64, ..result };
-    Ok(next.run.append([Event::ToolResult(Arc::new(result))].into_iter().chain(events)).await?)
+    // The result comes last, so that going back to it keeps all that the call did.
+    Ok(next.run.append(events.into_iter().chain([Event::ToolResult(Arc::new(result))])).await?)
 }
 
 /// What a stopped run leaves half done: the reply being written, and calls without a result.

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{BlobId, ModelErrorKind, Note, Reply, RunId, ThreadId, ToolResult, Usage, UserMessage};
+use crate::{BlobId, FileChange, ModelErrorKind, Note, Reply, RunId, ThreadId, ToolResult, Usage, UserMessage};
 
 /// An entry's place in its thread, counted from 1. Zero is the empty thread.
 pub type Seq = u64;
@@ -15,7 +15,7 @@ pub type Seq = u64;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Entry {
     pub seq: Seq,
-    /// The entry that this one follows.
+    /// The entry that this one follows: the one before it, unless it starts a branch.
     pub parent: Seq,
     /// None for an entry made between runs, such as a new title.
     pub run: Option<RunId>,
@@ -81,6 +81,12 @@ pub enum Event {
         key: String,
         value: Value,
     },
+    /// The run has gone back to an earlier entry, and its start is the first entry of a new branch.
+    Rewound(Rewind),
+    /// How the files have changed since they were last recorded.
+    Snapshot(Vec<FileChange>),
+    /// The files were put back after a rewind. This is how they still differ from what was recorded.
+    Restored(Vec<FileChange>),
     RunEnded(Outcome),
 }
 
@@ -93,6 +99,16 @@ impl Event {
         Self::Note(Arc::new(Note { topic: topic.to_owned(), text: text.into() }))
     }
 
+    /// As the first event of a run's input, takes the thread and its files back to the entry `to`.
+    pub fn rewind(to: Seq) -> Self {
+        Self::Rewound(Rewind { to, with_files: true, spent: Usage::default() })
+    }
+
+    /// Whether it is part of the transcript.
+    pub fn is_message(&self) -> bool {
+        matches!(self, Self::User(_) | Self::Reply(_) | Self::ToolResult(_))
+    }
+
     pub fn set(key: impl Into<String>, value: impl Into<Value>) -> Self {
         Self::Set { key: key.into(), value: value.into() }
     }
@@ -102,6 +118,14 @@ impl Event {
     pub fn needs_fsync(&self) -> bool {
         matches!(self, Self::RunStarted | Self::User(_) | Self::ToolStarted { .. } | Self::RunEnded(_))
     }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Rewind {
+    pub to: Seq,
+    pub with_files: bool,
+    /// What the thread has used on all its branches, since going back refunds nothing. The store fills it in.
+    pub spent: Usage,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -28,7 +28,7 @@ macro_rules! text_id {
     };
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(try_from = "String")]
 pub struct ThreadId(String);
 text_id!(ThreadId);
@@ -60,7 +60,7 @@ impl FromStr for ThreadId {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct RunId(String);
 text_id!(RunId);
 
@@ -76,6 +76,21 @@ impl From<String> for RunId {
     }
 }
 
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct UserId(String);
+text_id!(UserId);
+
+impl UserId {
+    /// The account that every data folder has. The command line and the server's own key act as it.
+    pub fn owner() -> Self {
+        Self("default".into())
+    }
+
+    pub fn random() -> Self {
+        Self(new_id())
+    }
+}
+
 /// The SHA-256 of a large value that is stored once, apart from the entries that name it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct BlobId(String);
@@ -83,7 +98,12 @@ text_id!(BlobId);
 
 impl BlobId {
     pub fn of(content: &[u8]) -> Self {
-        Self(Sha256::digest(content).iter().fold(String::with_capacity(64), |mut hex, byte| {
+        Self::from_digest(&Sha256::digest(content))
+    }
+
+    /// For content that was hashed piece by piece.
+    pub fn from_digest(sha256: &[u8]) -> Self {
+        Self(sha256.iter().fold(String::with_capacity(64), |mut hex, byte| {
             let _ = write!(hex, "{byte:02x}");
             hex
         }))

@@ -6,6 +6,7 @@ mod agent;
 mod context;
 mod draft;
 mod entry;
+mod files;
 mod ids;
 mod message;
 mod middleware;
@@ -23,9 +24,10 @@ pub use async_trait::async_trait;
 pub use context::Context;
 pub use draft::{Draft, Live};
 pub use entry::{
-    Cap, Delegation, Entry, Event, Outcome, Question, Retry, Seq, Source, Spender, Summary, Todo, TodoStatus,
+    Cap, Delegation, Entry, Event, Outcome, Question, Retry, Rewind, Seq, Source, Spender, Summary, Todo, TodoStatus,
 };
-pub use ids::{BlobId, InvalidThreadId, RunId, ThreadId, new_id};
+pub use files::{Content, FileChange, FileTree, FileVersion};
+pub use ids::{BlobId, InvalidThreadId, RunId, ThreadId, UserId, new_id};
 pub use message::{Finish, Image, Message, Note, Part, Replay, Reply, ToolCall, ToolResult, Usage, UserMessage};
 pub use middleware::{Middleware, ModelCall, NextModel, NextTool};
 pub use model::{Effort, Ending, Model, ModelError, ModelErrorKind, ModelProfile, ModelRequest, OutputSchema, Pricing};

@@ -68,6 +68,7 @@ fn convert(value: &Value, wanted: &str) -> Option<Value> {
     match (wanted, value) {
         ("string", Value::Number(_) | Value::Bool(_)) => Some(value.to_string().into()),
         ("string", Value::Object(_)) => serde_json::to_string_pretty(value).ok().map(Value::from),
+        ("boolean", Value::String(_)) if value == "1" || value == "0" => Some((value == "1").into()),
         ("boolean", Value::String(text)) => text.trim().to_lowercase().parse::<bool>().ok().map(Value::from),
         ("boolean", Value::Number(number)) => number.as_u64().filter(|n| *n <= 1).map(|n| (n == 1).into()),
         ("integer", Value::Number(number)) if number.is_f64() => {

@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::{Context, Delegation, Entry, Event, Message, Outcome, Question, Reply, Seq, Todo};
+use crate::{Context, Delegation, Entry, Event, FileTree, Message, Outcome, Question, Reply, Seq, Todo};
 use crate::{ToolCall, ToolResult, Usage};
 
 #[derive(Clone, Debug, Default)]
@@ -27,6 +27,8 @@ pub struct ThreadState {
     todos: Vec<Todo>,
     title: Option<String>,
     usage: Usage,
+    files: FileTree,
+    awaits_restore: bool,
     run: RunSoFar,
 }
 
@@ -128,6 +130,11 @@ impl ThreadState {
             Event::Title(title) => self.title = Some(title.clone()),
             Event::Set { key, value: Value::Null } => drop(self.values.remove(key)),
             Event::Set { key, value } => drop(self.values.insert(key.clone(), value.clone())),
+            Event::Rewound(rewind) => (self.usage, self.awaits_restore) = (rewind.spent, rewind.with_files),
+            Event::Snapshot(changes) | Event::Restored(changes) => {
+                changes.iter().for_each(|change| change.apply(&mut self.files));
+                self.awaits_restore = false;
+            }
             Event::RunEnded(Outcome::Paused)
             | Event::Retry(_)
             | Event::Absorbed(_)
@@ -184,6 +191,16 @@ impl ThreadState {
     /// Of all its runs, sub-agents and chores included.
     pub fn usage(&self) -> Usage {
         self.usage
+    }
+
+    /// The files as they were last recorded.
+    pub fn files(&self) -> &FileTree {
+        &self.files
+    }
+
+    /// Whether the thread has gone back, and its files have yet to follow.
+    pub fn awaits_restore(&self) -> bool {
+        self.awaits_restore
     }
 
     /// The questions that nobody has answered.

@@ -3,19 +3,19 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use sika_core::Event;
 use sika_core::{Agent, JournalError, Model, ModelRequest, Outcome, Reply, Run, Spender, Stop, Tool, TypedTool};
+use sika_core::{Event, UserId, estimate_tokens};
 use sika_store::Signal;
 use tokio::sync::watch;
 
 use crate::config::{Budget, Settings};
-use crate::custom_agent::CustomAgent;
+use crate::custom_agent::SetupAgent;
 use crate::middleware::{self, clarification, todo_list, view_image};
 use crate::models::chore::{self, Chore};
 use crate::models::{recording, routing};
 use crate::setup::Setup;
 use crate::task::Orders;
-use crate::{HarnessError, RunOptions, subagents};
+use crate::{Agents, Breakpoints, HarnessError, RunOptions, subagents};
 
 const LEAD_PROMPT: &str = include_str!("prompts/lead.md");
 pub const WORKPLACE_PROMPT: &str = include_str!("prompts/workplace.md");
@@ -25,6 +25,7 @@ pub type Signals = watch::Receiver<Option<Signal>>;
 #[derive(Clone)]
 pub struct Assignment {
     pub setup: Arc<Setup>,
+    pub user: UserId,
     pub options: RunOptions,
     pub model: Arc<dyn Model>,
     /// The system prompt and the settings that every request starts from.
@@ -41,12 +42,28 @@ pub struct Assignment {
     /// Names this conversation in a recording.
     pub track: String,
     pub command_only: bool,
+    pub breakpoints: Breakpoints,
 }
 
 impl Assignment {
-    pub fn for_lead(setup: &Arc<Setup>, orders: Orders, signals: Signals) -> Result<Self, HarnessError> {
+    /// What a run with these orders would be given.
+    pub fn unsignalled(setup: &Arc<Setup>, user: UserId, orders: Orders) -> Result<Self, HarnessError> {
+        Self::for_lead(setup, user, orders, watch::channel(None).1)
+    }
+
+    pub fn for_lead(setup: &Arc<Setup>, user: UserId, orders: Orders, signals: Signals) -> Result<Self, HarnessError> {
+        if orders.is_replay && !setup.models.is_replaying() {
+            return Err(HarnessError::Invalid(
+                "This run was a replay, and was cut short. Play the recording again.".into(),
+            ));
+        }
         let (settings, mut options) = (setup.settings(), orders.options);
-        let custom = options.agent.as_ref().map(|name| CustomAgent::load(setup, name)).transpose()?.unwrap_or_default();
+        let custom = options
+            .agent
+            .as_ref()
+            .map(|name| Agents::new(&setup.config, &user).load(name))
+            .transpose()?
+            .unwrap_or_default();
         options.model = options.model.or(custom.model);
         let in_groups = |group: &String| custom.tool_groups.as_ref().is_none_or(|groups| groups.contains(group));
         let tools = setup.tools.iter().filter(|offer| offer.group.as_ref().is_none_or(in_groups));
@@ -75,6 +92,8 @@ impl Assignment {
             signals,
             track: recording::LEAD.into(),
             command_only: orders.command_only,
+            breakpoints: orders.breakpoints,
+            user,
             options,
         })
     }
@@ -95,7 +114,19 @@ impl Assignment {
         Arc::new(self).agent(run).run(run, stopped).await
     }
 
+    /// The estimated tokens of the system prompt and the tools.
+    pub fn overhead(self: &Arc<Self>) -> u64 {
+        let tools = self.all_tools().into_iter().map(|tool| tool.spec().estimated_tokens());
+        estimate_tokens(&self.request.system) + tools.sum::<u64>()
+    }
+
     fn agent(self: Arc<Self>, run: &Run) -> Agent {
+        let request = ModelRequest { cache_key: Some(run.thread.to_string()), ..self.request.clone() };
+        let tools = self.all_tools();
+        Agent { model: self.model.clone(), chain: middleware::chain(&self, &tools), request, tools }
+    }
+
+    fn all_tools(self: &Arc<Self>) -> Vec<Arc<dyn Tool>> {
         let (is_lead, options) = (self.lead.is_none(), &self.options);
         let can_read = self.tools.iter().any(|tool| tool.spec().name == "read_file");
         let added = [
@@ -104,10 +135,13 @@ impl Assignment {
             (is_lead && !options.unattended).then(|| clarification::AskClarification.into_tool()),
             (is_lead && options.plan).then(|| todo_list::WriteTodos.into_tool()),
             (is_lead && options.subagents).then(|| subagents::Delegate(self.clone()).into_tool()),
+            options
+                .creates_agent
+                .clone()
+                .filter(|_| is_lead)
+                .map(|name| SetupAgent(Agents::new(&self.setup.config, &self.user), name).into_tool()),
         ];
-        let tools: Vec<_> = self.tools.iter().cloned().chain(added.into_iter().flatten()).collect();
-        let request = ModelRequest { cache_key: Some(run.thread.to_string()), ..self.request.clone() };
-        Agent { model: self.model.clone(), chain: middleware::chain(&self, &tools), request, tools }
+        self.tools.iter().cloned().chain(added.into_iter().flatten()).collect()
     }
 
     /// Makes a side call for the run, and counts its usage to the run.

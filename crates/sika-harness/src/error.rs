@@ -1,5 +1,6 @@
 //! Why the harness refuses a request. A run that has been accepted fails through its outcome instead.
 
+use sika_core::ModelError;
 use sika_sandbox::{FileError, SandboxError};
 use sika_store::StoreError;
 
@@ -14,6 +15,13 @@ pub enum HarnessError {
     /// The request cannot be honoured as it stands.
     #[error("{0}")]
     Invalid(String),
+    #[error("{0}")]
+    NotFound(String),
+    /// It clashes with what is there.
+    #[error("{0}")]
+    Conflict(String),
+    #[error(transparent)]
+    Model(#[from] ModelError),
     #[error(transparent)]
     Store(#[from] StoreError),
     #[error(transparent)]

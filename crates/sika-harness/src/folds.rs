@@ -22,6 +22,18 @@ impl Folds {
         store.catch_up(thread, warm).await
     }
 
+    pub async fn look<T>(
+        &self,
+        store: &Store,
+        thread: &ThreadId,
+        look: impl FnOnce(&ThreadState) -> T,
+    ) -> Result<T, StoreError> {
+        let state = self.take(store, thread).await?;
+        let seen = look(&state);
+        self.keep(thread.clone(), state);
+        Ok(seen)
+    }
+
     pub fn keep(&self, thread: ThreadId, state: ThreadState) {
         let mut warm = self.warm.lock();
         warm.insert(thread, state);

@@ -1,4 +1,4 @@
-//! What all runs of one harness share.
+//! What the runs that start under one version of the config share.
 
 use std::sync::Arc;
 
@@ -18,7 +18,7 @@ use crate::toolbox::{Offer, offers};
 use crate::{HarnessError, Tape};
 
 pub struct Setup {
-    pub config: Config,
+    pub config: Arc<Config>,
     pub store: Store,
     pub sandboxes: Arc<Sandboxes>,
     pub models: Roster,
@@ -27,15 +27,17 @@ pub struct Setup {
     pub middleware: Vec<Arc<dyn Middleware>>,
     pub policy: Policy,
     pub feeds: Feeds,
-    pub folds: Folds,
+    pub folds: Arc<Folds>,
+    pub http: sika_browse::Http,
     /// Tells the dispatcher that the queue has changed.
-    pub wake: Notify,
+    pub wake: Arc<Notify>,
+    extras: Extras,
     shutdown: CancellationToken,
     tasks: TaskTracker,
 }
 
 /// What an embedding program adds.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Extras {
     pub models: Vec<Arc<dyn Model>>,
     pub tools: Vec<Arc<dyn Tool>>,
@@ -49,18 +51,36 @@ impl Setup {
         let hidden = config.file.iter().chain(config.env.files()).chain([&config.data_dir]).cloned().collect();
         let sandboxes =
             Arc::new(Sandboxes::new(config.settings.sandbox.clone(), config.data_dir.join("threads"), hidden)?);
-        let models = Roster::new(&config, extras.models, extras.tape);
+        Self::assemble(config, extras, store, sandboxes)
+    }
+
+    /// The same harness under a changed config.
+    pub fn renewed(&self, config: Config) -> Result<Self, HarnessError> {
+        Ok(Self {
+            feeds: self.feeds.clone(),
+            folds: self.folds.clone(),
+            wake: self.wake.clone(),
+            shutdown: self.shutdown.clone(),
+            tasks: self.tasks.clone(),
+            ..Self::assemble(config, self.extras.clone(), self.store.clone(), self.sandboxes.clone())?
+        })
+    }
+
+    fn assemble(config: Config, extras: Extras, store: Store, sandboxes: Arc<Sandboxes>) -> Result<Self, HarnessError> {
+        let models = Roster::new(&config, extras.models.clone(), extras.tape.clone());
         crate::middleware::budget::check(&config.settings, &models).map_err(HarnessError::Invalid)?;
         Ok(Self {
-            tools: offers(&config, &store, &sandboxes, extras.tools).map_err(HarnessError::Invalid)?,
+            tools: offers(&config, &store, &sandboxes, extras.tools.clone()).map_err(HarnessError::Invalid)?,
             policy: Policy::new(&config.settings.guardrails).map_err(HarnessError::Invalid)?,
-            middleware: extras.middleware,
+            middleware: extras.middleware.clone(),
+            http: sika_browse::Http::new(&config.settings.web).map_err(HarnessError::Invalid)?,
             feeds: Feeds::default(),
-            folds: Folds::default(),
-            wake: Notify::new(),
+            folds: Arc::default(),
+            wake: Arc::default(),
             shutdown: CancellationToken::new(),
             tasks: TaskTracker::new(),
-            config,
+            config: Arc::new(config),
+            extras,
             store,
             sandboxes,
             models,
@@ -82,12 +102,7 @@ impl Setup {
         work: impl FnOnce(ThreadFiles) -> T + Send + 'static,
     ) -> T {
         let files = self.files(&run.workspace);
-        match tokio::task::spawn_blocking(move || work(files)).await.map_err(|error| error.try_into_panic()) {
-            Ok(done) => done,
-            Err(Ok(panic)) => std::panic::resume_unwind(panic),
-            // The runtime is shutting down, and this task with it.
-            Err(Err(_)) => std::future::pending().await,
-        }
+        blocking(move || work(files)).await
     }
 
     /// Runs `work` until it ends or the harness shuts down, which leaves it to be resumed.
@@ -133,6 +148,16 @@ impl Setup {
             reason: reason.into(),
         };
         self.store.audit(record).await.map_err(stalled)
+    }
+}
+
+/// Does blocking work off the async threads.
+pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await.map_err(|error| error.try_into_panic()) {
+        Ok(done) => done,
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        // The runtime is shutting down, and this task with it.
+        Err(Err(_)) => std::future::pending().await,
     }
 }
 

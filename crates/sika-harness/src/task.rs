@@ -4,19 +4,24 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use sika_core::{Effort, Event, Part, ThreadId, UserMessage};
-use sika_store::WhenBusy;
+use sika_core::{Effort, Event, Part, Rewind, RunId, Seq, ThreadId, Usage, UserMessage};
+use sika_store::{NewThread, WhenBusy};
 
 use crate::middleware::{goal, summarization};
-use crate::{HarnessError, images};
+use crate::{Breakpoints, HarnessError, images};
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Task {
+    /// The id that its run gets. Submitting it twice makes one run.
+    pub id: RunId,
     pub thread: ThreadId,
-    /// Whether a thread that does not exist is created, or refused.
-    pub create_thread: bool,
+    /// How to create the thread if it does not exist. With `None` that is refused.
+    pub new_thread: Option<NewThread>,
+    /// Where to go on from, if not from the head. What came after stays, on a branch of its own.
+    pub from: Option<Rewind>,
     /// What the run adds to the thread. With nothing, it goes on with whatever was left unfinished.
     pub input: Vec<Event>,
     /// The answer to what the thread is paused on: one for all its questions, or a map by their ids.
@@ -26,7 +31,13 @@ pub struct Task {
     pub when_busy: WhenBusy,
     /// Kept with the run for the caller to read back.
     pub request: Value,
+    pub not_before: Option<Timestamp>,
+    /// A URL that is told when the run ends.
+    pub webhook: Option<String>,
+    pub breakpoints: Breakpoints,
     pub(crate) blobs: Vec<Bytes>,
+    /// The run only changes the thread: the agent takes no step, and no list shows it.
+    pub(crate) keeps_house: bool,
 }
 
 impl Task {
@@ -38,8 +49,14 @@ impl Task {
     pub fn on(thread: ThreadId) -> Self {
         let (input, blobs) = (Vec::new(), Vec::new());
         Self {
+            id: RunId::random(),
             thread,
-            create_thread: true,
+            new_thread: Some(NewThread::default()),
+            from: None,
+            not_before: None,
+            webhook: None,
+            breakpoints: Breakpoints::default(),
+            keeps_house: false,
             input,
             answer: None,
             options: None,
@@ -52,6 +69,11 @@ impl Task {
     pub fn saying(mut self, text: impl Into<String>) -> Self {
         self.input.push(Event::user(text));
         self
+    }
+
+    /// Takes the thread and its files back to the entry `to` first.
+    pub fn rewinding_to(self, to: Seq) -> Self {
+        Self { from: Some(Rewind { to, with_files: true, spent: Usage::default() }), ..self }
     }
 
     pub fn with_options(self, options: RunOptions) -> Self {
@@ -76,7 +98,7 @@ impl Task {
             ("/goal", "") => {
                 return Err(HarnessError::Invalid("write `/goal` and the condition to meet, or `/goal clear`".into()));
             }
-            ("/goal", "clear" | "reset" | "off") => vec![goal::clear()],
+            ("/goal", "clear" | "reset" | "off") => vec![goal::Goal::clear()],
             ("/goal", objective) => {
                 let parts = std::iter::once(Part::Text(objective.into())).chain(message.parts[1..].iter().cloned());
                 let request = UserMessage { parts: parts.collect(), ..(*message).clone() };
@@ -112,10 +134,13 @@ pub struct RunOptions {
     pub timeout_seconds: Option<u64>,
     /// Higher starts first when runs wait for a place.
     pub priority: i32,
+    /// Offers `setup_agent`, which creates the custom agent of this name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub creates_agent: Option<String>,
 }
 
 /// The usual sets of options, from quickest to most thorough.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Mode {
     Flash,
@@ -152,4 +177,8 @@ pub(crate) struct Orders {
     pub options: RunOptions,
     /// The run only carries out a command; the agent takes no step.
     pub command_only: bool,
+    /// Its replies come from a recording, so no real model may take it up.
+    pub is_replay: bool,
+    #[serde(skip_serializing_if = "Breakpoints::is_empty")]
+    pub breakpoints: Breakpoints,
 }

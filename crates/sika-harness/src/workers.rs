@@ -2,27 +2,34 @@
 //! still on the queue, so resuming after a crash is just another dispatch.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use sika_core::{Event, Outcome, Run, Stop, ThreadId};
-use sika_store::{Job, JobKind, RunRecord, Signal};
+use sika_store::{Job, JobKind, RunRecord, Signal, StoreError};
 use tokio::sync::{Notify, watch};
 
 use crate::assignment::{Assignment, Signals};
+use crate::current::Current;
 use crate::middleware::title;
 use crate::models::routing;
 use crate::setup::{Setup, stalled};
+use crate::{harness, rewind, schedule, webhook};
 
 /// How soon work and signals from other processes are noticed.
 const TICK: Duration = Duration::from_millis(300);
 /// How long a job rests after the store has failed it.
 const REST: Duration = Duration::from_secs(2);
+/// How often whatever has outlived its time is deleted.
+const SWEEP: Duration = Duration::from_secs(30);
 const MAX_BACKGROUND_JOBS: usize = 16;
 
 pub struct Workers {
-    setup: Arc<Setup>,
+    pub current: Current,
+    pub report: OnceLock<webhook::Report>,
+    /// Told each time a run starts here.
+    pub started: Notify,
     busy: Mutex<Busy>,
     /// The threads whose jobs this process takes; `None` for all.
     scope: Option<Mutex<HashSet<String>>>,
@@ -43,16 +50,28 @@ pub struct Place {
 }
 
 impl Workers {
-    pub fn start(setup: Arc<Setup>, every_thread: bool) -> Arc<Self> {
-        let scope = (!every_thread).then(Mutex::default);
-        let workers = Arc::new(Self { setup, busy: Mutex::default(), scope, freed: Notify::new() });
-        let dispatcher = workers.clone();
-        workers.setup.spawn(async move {
+    pub fn start(current: Current, every_thread: bool) -> Arc<Self> {
+        let (setup, scope) = (current.get(), (!every_thread).then(Mutex::default));
+        let (started, freed) = Default::default();
+        let workers =
+            Arc::new(Self { current, report: OnceLock::new(), started, busy: Mutex::default(), scope, freed });
+        let (dispatcher, sweeper, wake) = (workers.clone(), workers.clone(), setup.wake.clone());
+        setup.spawn(async move {
             loop {
                 dispatcher.dispatch().await;
-                let _ = tokio::time::timeout(TICK, dispatcher.setup.wake.notified()).await;
+                let _ = tokio::time::timeout(TICK, wake.notified()).await;
             }
         });
+        if every_thread {
+            setup.spawn(async move {
+                loop {
+                    let _ = sweep(&sweeper.current.fresh())
+                        .await
+                        .inspect_err(|error| tracing::warn!("cannot clear up: {error}"));
+                    tokio::time::sleep(SWEEP).await;
+                }
+            });
+        }
         workers
     }
 
@@ -65,9 +84,10 @@ impl Workers {
     /// `None` if the job is under way here already, or there is no room for it.
     pub fn reserve(self: &Arc<Self>, job: &str, kind: JobKind) -> Option<Place> {
         let mut busy = self.busy.lock();
-        let (taken, room) = match kind {
-            JobKind::Run | JobKind::Steer => (&mut busy.runs, self.setup.settings().runs.max_concurrent),
-            JobKind::Title => (&mut busy.background, MAX_BACKGROUND_JOBS),
+        let (taken, room) = if kind.is_run() {
+            (&mut busy.runs, self.current.get().settings().runs.max_concurrent)
+        } else {
+            (&mut busy.background, MAX_BACKGROUND_JOBS)
         };
         if taken.len() >= room || taken.contains_key(job) {
             return None;
@@ -96,14 +116,16 @@ impl Workers {
     }
 
     async fn dispatch(self: &Arc<Self>) {
-        // Without a model, unfinished runs stay on the queue for a start that has one.
-        if self.setup.models.all().is_empty() {
+        let setup = self.current.get();
+        // Without a model, unfinished runs stay on the queue until there is one.
+        if setup.models.all().is_empty() {
             return;
         }
-        let jobs = self.setup.store.jobs().await.inspect_err(|error| tracing::warn!("cannot read the queue: {error}"));
+        let jobs = setup.store.jobs().await.inspect_err(|error| tracing::warn!("cannot read the queue: {error}"));
         for job in jobs.unwrap_or_default() {
             let thread = job.lane.split('/').next().unwrap_or_default();
-            if self.scope.as_ref().is_some_and(|scope| !scope.lock().contains(thread)) {
+            let is_elsewhere = self.scope.as_ref().is_some_and(|scope| !scope.lock().contains(thread));
+            if is_elsewhere || (job.kind == JobKind::Webhook && self.report.get().is_none()) {
                 continue;
             }
             let place = self.reserve(&job.id, job.kind);
@@ -111,7 +133,7 @@ impl Workers {
                 self.signal(&job.id, signal);
             }
             if let Some(place) = place {
-                place.work(async move |setup, signals| take_up(&setup, job, signals).await);
+                place.work(async move |workers, signals| take_up(&workers, job, signals).await);
             }
         }
     }
@@ -120,12 +142,12 @@ impl Workers {
 impl Place {
     /// Carries out a run that the store has just started for this process.
     pub fn run(self, record: RunRecord) {
-        self.work(async move |setup, signals| carry_out(&setup, record, signals).await);
+        self.work(async move |workers, signals| carry_out(&workers, record, signals).await);
     }
 
-    fn work<F: Future<Output = Result<(), Stop>> + Send + 'static>(self, job: impl FnOnce(Arc<Setup>, Signals) -> F) {
-        let setup = self.workers.setup.clone();
-        let work = job(setup.clone(), self.signals.clone());
+    fn work<F: Future<Output = Result<(), Stop>> + Send + 'static>(self, job: impl FnOnce(Arc<Workers>, Signals) -> F) {
+        let setup = self.workers.current.get();
+        let work = job(self.workers.clone(), self.signals.clone());
         setup.spawn(async move {
             let place = self;
             if let Err(Stop::Journal(error)) = work.await {
@@ -141,30 +163,50 @@ impl Drop for Place {
         let mut busy = self.workers.busy.lock();
         busy.runs.remove(&self.job);
         busy.background.remove(&self.job);
-        self.workers.setup.wake.notify_one();
+        self.workers.current.get().wake.notify_one();
         self.workers.freed.notify_waiters();
     }
 }
 
-async fn take_up(setup: &Arc<Setup>, job: Job, signals: Signals) -> Result<(), Stop> {
-    match job.kind {
-        JobKind::Title => title::write(setup, job).await.map_err(stalled),
-        JobKind::Run | JobKind::Steer => match setup.store.claim_run(job).await.map_err(stalled)? {
-            Some(record) => carry_out(setup, record, signals).await,
+async fn take_up(workers: &Arc<Workers>, job: Job, signals: Signals) -> Result<(), Stop> {
+    let setup = &workers.current.get();
+    match (job.kind, workers.report.get()) {
+        (JobKind::Title, _) => title::write(setup, job).await.map_err(stalled),
+        (JobKind::Schedule, _) => schedule::fire(workers, job).await.map_err(stalled),
+        (JobKind::Webhook, Some(report)) => webhook::deliver(setup, job, *report).await.map_err(stalled),
+        (JobKind::Webhook, None) => Ok(()),
+        (JobKind::Run | JobKind::Steer, _) => match setup.store.claim_run(job).await.map_err(stalled)? {
+            Some(record) => carry_out(workers, record, signals).await,
             None => Ok(()),
         },
     }
 }
 
-async fn carry_out(setup: &Arc<Setup>, record: RunRecord, signals: Signals) -> Result<(), Stop> {
+async fn sweep(setup: &Setup) -> Result<(), StoreError> {
+    for thread in setup.store.expired_threads().await? {
+        // It may have been put to use, or deleted, since.
+        let _ = harness::delete_thread(setup, &setup.store, &thread).await;
+    }
+    setup.store.forget_expired().await
+}
+
+async fn carry_out(workers: &Workers, record: RunRecord, signals: Signals) -> Result<(), Stop> {
+    let setup = &workers.current.get();
+    workers.started.notify_waiters();
     let feed = setup.feeds.publish(&record.id);
     let state = setup.folds.take(&setup.store, &record.thread).await.map_err(stalled)?;
     let run = Run::new(record.id, record.thread.clone(), state, Arc::new(setup.store.clone()), feed.sender());
+    rewind::restore_files(setup, &run).await?;
     let cancelled = || {
         let mut signals = signals.clone();
         async move { drop(signals.wait_for(|signal| *signal == Some(Signal::Cancel)).await) }
     };
-    match Assignment::for_lead(setup, serde_json::from_value(record.options).unwrap_or_default(), signals.clone()) {
+    match Assignment::for_lead(
+        setup,
+        record.owner,
+        serde_json::from_value(record.options).unwrap_or_default(),
+        signals.clone(),
+    ) {
         Ok(mut assignment) => {
             tokio::select! {
                 model = routing::route(setup, &run, &assignment.options, assignment.model.clone()) => assignment.model = model?,

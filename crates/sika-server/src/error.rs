@@ -27,6 +27,10 @@ impl ApiError {
         Self::new(StatusCode::NOT_FOUND, detail.into())
     }
 
+    pub fn forbidden(detail: impl Into<String>) -> Self {
+        Self::new(StatusCode::FORBIDDEN, detail.into())
+    }
+
     pub fn bad_request(detail: impl Into<String>) -> Self {
         Self::new(StatusCode::BAD_REQUEST, detail.into())
     }
@@ -44,6 +48,14 @@ impl ApiError {
         Self::new(StatusCode::PAYLOAD_TOO_LARGE, detail.into())
     }
 
+    pub fn is_not_found(&self) -> bool {
+        self.status == StatusCode::NOT_FOUND
+    }
+
+    pub fn message(&self) -> String {
+        self.detail.as_str().map_or_else(|| self.detail.to_string(), str::to_owned)
+    }
+
     pub fn internal(cause: impl std::fmt::Display) -> Self {
         tracing::error!("a request failed: {cause}");
         Self::new(StatusCode::INTERNAL_SERVER_ERROR, "the server failed; its log has the cause")
@@ -59,8 +71,15 @@ impl IntoResponse for ApiError {
 impl From<StoreError> for ApiError {
     fn from(error: StoreError) -> Self {
         let status = match error {
-            StoreError::NoThread(_) | StoreError::NoRun(_) => StatusCode::NOT_FOUND,
-            StoreError::Busy(_) | StoreError::ChildThread(_) | StoreError::Fenced(_) => StatusCode::CONFLICT,
+            StoreError::EmailTaken(_) => {
+                return crate::auth::refusal(StatusCode::BAD_REQUEST, "email_already_exists", &error.to_string());
+            }
+            StoreError::NoThread(_) | StoreError::NoRun(_) | StoreError::NoCheckpoint(_) | StoreError::NoUser => {
+                StatusCode::NOT_FOUND
+            }
+            StoreError::Busy(_) | StoreError::ChildThread(_) | StoreError::Fenced(_) | StoreError::ThreadExists(_) => {
+                StatusCode::CONFLICT
+            }
             StoreError::QueueFull { .. } => StatusCode::TOO_MANY_REQUESTS,
             StoreError::DiskFull => StatusCode::INSUFFICIENT_STORAGE,
             StoreError::Folder { .. } | StoreError::Database(_) => return Self::internal(error),
@@ -88,6 +107,9 @@ impl From<HarnessError> for ApiError {
         match error {
             HarnessError::NoModel => Self::new(StatusCode::SERVICE_UNAVAILABLE, error.to_string()),
             HarnessError::Invalid(problem) => Self::bad_request(problem),
+            HarnessError::NotFound(problem) => Self::not_found(problem),
+            HarnessError::Conflict(problem) => Self::conflict(problem),
+            HarnessError::Model(error) => Self::new(StatusCode::SERVICE_UNAVAILABLE, error.message),
             HarnessError::Store(error) => error.into(),
             HarnessError::Files(error) => error.into(),
             HarnessError::Sandbox(error) => Self::internal(error),

@@ -4,51 +4,60 @@
 mod auth;
 mod error;
 mod extract;
+mod openapi;
 mod routes;
 mod shapes;
 mod stream;
 
 use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
 
-use axum::routing::get;
+use axum::extract::Request;
 use axum::serve::ListenerExt;
-use axum::{Json, Router, middleware};
-use serde_json::json;
+use axum::{Router, middleware};
 use sika_harness::Harness;
 use tokio::net::TcpListener;
-use tokio_util::sync::CancellationToken;
 
-pub use auth::ApiKey;
-use error::ApiError;
-
-#[derive(Clone)]
-struct App {
-    harness: Harness,
-    /// Set when the server stops, so that the streams it drops are not taken for clients leaving.
-    closing: CancellationToken,
-}
+use auth::Gate;
+pub use auth::{Access, ApiKey};
 
 /// Serves until `stop` ends. Runs are left where they stand, for the next start to resume.
 pub async fn serve(
     listener: TcpListener,
     harness: Harness,
-    key: ApiKey,
+    access: Access,
     stop: impl Future<Output = ()>,
 ) -> io::Result<()> {
-    let app = App { harness, closing: CancellationToken::new() };
-    let router = Router::new()
-        .nest("/api", routes::all())
-        .nest("/api/langgraph", routes::all())
-        .fallback(async || ApiError::not_found("there is no such route"))
-        .layer(middleware::from_fn_with_state(key, auth::require_key))
-        .route("/health", get(async || Json(json!({"status": "healthy", "service": "sika"}))))
-        .with_state(app.clone());
+    if matches!(access, Access::Open) && !listener.local_addr()?.ip().is_loopback() {
+        return Err(io::Error::other("a server without sign-in listens on loopback only"));
+    }
+    harness.report_runs_as(|store, run| Box::pin(shapes::run::report(store, run)));
+    let gate = Arc::new(Gate::new(harness.clone(), access));
+    let mut router =
+        Router::new().fallback_service(routes::all().into_router(&gate)).layer(middleware::map_request(one_prefix));
+    if let Some(cors) = gate.origins.cors() {
+        router = router.layer(cors);
+    }
     let listener = listener.tap_io(|socket| drop(socket.set_nodelay(true)));
     let served = tokio::select! {
-        served = axum::serve(listener, router.into_make_service()).into_future() => served,
+        served = axum::serve(listener, router.into_make_service_with_connect_info::<SocketAddr>()).into_future() => served,
         () = stop => Ok(()),
     };
-    app.closing.cancel();
-    app.harness.shut_down().await;
+    gate.closing.cancel();
+    harness.shut_down().await;
     served
+}
+
+/// Where a browser goes to sign in with a link's secret.
+pub fn link_path(secret: &str) -> String {
+    format!("/api/v1/auth/link?token={secret}")
+}
+
+async fn one_prefix(mut request: Request) -> Request {
+    let rest = request.uri().path_and_query().and_then(|target| target.as_str().strip_prefix("/api/langgraph/"));
+    if let Some(uri) = rest.and_then(|rest| format!("/api/{rest}").parse().ok()) {
+        *request.uri_mut() = uri;
+    }
+    request
 }

@@ -5,80 +5,119 @@ use std::fmt::Write;
 use std::time::Duration;
 
 use axum::body::Body;
-use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE, HeaderName, LOCATION};
+use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE, HeaderName};
 use axum::response::{IntoResponse, Response};
+use futures::stream::BoxStream;
+use futures::{Stream, StreamExt};
+use serde_json::json;
 use sika_core::RunId;
 use sika_harness::{Cursor, Follower, Progress, Update};
 use sika_store::{RunRecord, Signal, StoreError};
 
-use crate::App;
-use crate::shapes::events::{Frame, Translator};
-use crate::shapes::run_body::Kept;
+use crate::auth::Caller;
+use crate::openapi::{Described, Operation};
+use crate::shapes::events::{Frame, Translator, frame};
+use crate::shapes::run_body::{Kept, StreamMode};
 
 const HEARTBEAT: Duration = Duration::from_secs(15);
 /// What is ready goes out in one write, up to about this much.
 const BATCH_BYTES: usize = 64 << 10;
 
-pub fn respond(app: App, record: &RunRecord, kept: &Kept, last_event: Option<&str>, guard: CancelOnLeave) -> Response {
-    // Any other id, such as the SDKs' `-1`, asks for the run from its start.
-    let resumed = last_event.and_then(|id| {
-        let (cursor, part) = id.split_once('+').unwrap_or((id, ""));
-        Some((
-            cursor.parse::<Cursor>().ok()?,
-            part.split_once('+').and_then(|(seq, sent)| Some((seq.parse().ok()?, sent.parse().ok()?))),
-        ))
-    });
-    let translator = Translator::new(record.thread.clone(), record.id.clone(), kept);
-    let mut opening = String::new();
-    if resumed.is_none() {
-        write_frame(&mut opening, &translator.opening(), "0");
+/// Server-sent events, already framed.
+pub struct Events(BoxStream<'static, Result<String, StoreError>>);
+
+impl Events {
+    pub fn new(batches: impl Stream<Item = Result<String, StoreError>> + Send + 'static) -> Self {
+        Self(batches.boxed())
     }
-    let (cursor, partly_sent) = resumed.unwrap_or_default();
-    let last_id = cursor.to_string();
-    let mut writer = Writer {
-        follower: app.harness.follow(&record.id, cursor),
-        app,
-        translator,
-        last_id,
-        partly_sent,
-        has_ended: false,
-    };
-    let body = async_stream::try_stream! {
-        yield opening;
-        while !writer.has_ended {
-            yield writer.next_batch().await?;
-        }
-        guard.disarm();
-    };
-    let headers = [
-        (CONTENT_TYPE, "text/event-stream".into()),
-        (CACHE_CONTROL, "no-cache".into()),
-        (HeaderName::from_static("x-accel-buffering"), "no".into()),
-        // The SDKs reconnect here by themselves, after their own base path.
-        (LOCATION, format!("/threads/{}/runs/{}/stream", record.thread, record.id)),
-    ];
-    (headers, Body::from_stream::<futures::stream::BoxStream<Result<String, StoreError>>>(Box::pin(body)))
-        .into_response()
+
+    /// The run from its start, or from after `last_event`.
+    pub fn of_run(
+        caller: &Caller,
+        record: &RunRecord,
+        kept: Kept,
+        last_event: Option<&str>,
+        guard: CancelOnLeave,
+    ) -> Self {
+        let mut writer = Writer::new(caller, record, kept, last_event);
+        Self::new(async_stream::try_stream! {
+            while let Some(batch) = writer.next_batch().await? {
+                yield batch;
+            }
+            guard.disarm();
+        })
+    }
 }
 
-struct Writer {
-    app: App,
+impl IntoResponse for Events {
+    fn into_response(self) -> Response {
+        let with_heartbeat = futures::stream::unfold(self.0, async |mut batches| {
+            let next = tokio::time::timeout(HEARTBEAT, batches.next()).await;
+            Some((next.unwrap_or_else(|_| Some(Ok(": heartbeat\n\n".into())))?, batches))
+        });
+        let headers = [
+            (CONTENT_TYPE, "text/event-stream"),
+            (CACHE_CONTROL, "no-cache"),
+            (HeaderName::from_static("x-accel-buffering"), "no"),
+        ];
+        (headers, Body::from_stream(with_heartbeat)).into_response()
+    }
+}
+
+impl Described for Events {
+    fn describe(operation: &mut Operation) {
+        operation.gives::<String>("text/event-stream");
+    }
+}
+
+pub struct Writer {
     follower: Follower,
     translator: Translator,
+    opening: Option<Frame>,
     last_id: String,
     /// An entry that makes several events, and how many of them the client has had.
     partly_sent: Option<(u64, usize)>,
     has_ended: bool,
 }
 
+/// Any id that is not one of ours, such as the SDKs' `-1`, is none.
+pub fn cursor_of(event_id: &str) -> Option<Cursor> {
+    event_id.split('+').next()?.parse().ok()
+}
+
 impl Writer {
-    async fn next_batch(&mut self) -> Result<String, StoreError> {
-        let (mut batch, deadline) = (String::new(), tokio::time::Instant::now() + HEARTBEAT);
-        while batch.is_empty() {
-            let Ok(progress) = tokio::time::timeout_at(deadline, self.follower.next()).await else {
-                return Ok(": heartbeat\n\n".into());
-            };
-            self.write(&progress?, &mut batch).await?;
+    pub fn new(caller: &Caller, record: &RunRecord, kept: Kept, last_event: Option<&str>) -> Self {
+        let mut cursor = last_event.and_then(cursor_of);
+        let opening =
+            cursor.is_none().then(|| frame("metadata", &json!({"run_id": record.id, "thread_id": record.thread})));
+        // That mode sends a reply from its start each time, so it needs the start again.
+        if kept.stream_mode.contains(&StreamMode::Messages) && !kept.stream_mode.contains(&StreamMode::MessagesTuple) {
+            cursor = cursor.map(Cursor::before_drafts);
+        }
+        let partly_sent = last_event.and_then(|id| {
+            let (seq, sent) = id.split_once('+')?.1.split_once('+')?;
+            Some((seq.parse().ok()?, sent.parse().ok()?))
+        });
+        let cursor = cursor.unwrap_or_else(|| Cursor::after(record.first_seq.map_or(0, |first| first - 1)));
+        let translator = Translator::new(caller.store().clone(), record, kept);
+        Self {
+            last_id: cursor.to_string(),
+            follower: caller.follow(&record.id, cursor),
+            translator,
+            opening,
+            partly_sent,
+            has_ended: false,
+        }
+    }
+
+    pub async fn next_batch(&mut self) -> Result<Option<String>, StoreError> {
+        let mut batch = String::new();
+        if let Some(opening) = self.opening.take() {
+            write_frame(&mut batch, &opening, &self.last_id);
+        }
+        while batch.is_empty() && !self.has_ended {
+            let progress = self.follower.next().await?;
+            self.write(&progress, &mut batch).await?;
             while !self.has_ended
                 && batch.len() < BATCH_BYTES
                 && let Some(progress) = self.follower.at_hand()
@@ -86,11 +125,11 @@ impl Writer {
                 self.write(&progress, &mut batch).await?;
             }
         }
-        Ok(batch)
+        Ok(Some(batch).filter(|batch| !batch.is_empty()))
     }
 
     async fn write(&mut self, progress: &Progress, batch: &mut String) -> Result<(), StoreError> {
-        let frames = self.translator.frames(&self.app, progress, self.follower.is_behind()).await?;
+        let frames = self.translator.frames(progress, self.follower.is_behind()).await?;
         let before = std::mem::replace(&mut self.last_id, self.follower.cursor().to_string());
         let seq = if let Update::Entry(entry) = &progress.update { entry.seq } else { 0 };
         let sent =
@@ -107,16 +146,16 @@ impl Writer {
     }
 }
 
-fn write_frame(out: &mut String, (name, data): &Frame, id: &str) {
+pub fn write_frame(out: &mut String, (name, data): &Frame, id: &str) {
     let _ = write!(out, "event: {name}\ndata: {data}\nid: {id}\n\n");
 }
 
 /// Cancels a run whose client asked for that and then went away.
-pub struct CancelOnLeave(Option<(App, RunId)>);
+pub struct CancelOnLeave(Option<(Caller, RunId)>);
 
 impl CancelOnLeave {
-    pub fn new(app: &App, run: &RunId, wanted: bool) -> Self {
-        Self(wanted.then(|| (app.clone(), run.clone())))
+    pub fn new(caller: &Caller, run: &RunId, wanted: bool) -> Self {
+        Self(wanted.then(|| (caller.clone(), run.clone())))
     }
 
     pub fn disarm(mut self) {
@@ -126,8 +165,8 @@ impl CancelOnLeave {
 
 impl Drop for CancelOnLeave {
     fn drop(&mut self) {
-        if let Some((app, run)) = self.0.take().filter(|(app, _)| !app.closing.is_cancelled()) {
-            tokio::spawn(async move { app.harness.signal(&run, Signal::Cancel).await });
+        if let Some((caller, run)) = self.0.take().filter(|(caller, _)| !caller.gate.closing.is_cancelled()) {
+            tokio::spawn(async move { caller.signal(&run, Signal::Cancel).await });
         }
     }
 }

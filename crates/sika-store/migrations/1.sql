@@ -1,13 +1,48 @@
+CREATE TABLE users (
+    id TEXT PRIMARY KEY,
+    email TEXT NOT NULL UNIQUE,
+    role TEXT NOT NULL,
+    password TEXT, -- its hash
+    created_at BIGINT NOT NULL
+) WITHOUT ROWID;
+INSERT INTO users (id, email, role, created_at) VALUES ('default', 'owner@sika.local', '"admin"', 0);
+
+-- Sessions, API keys and sign-in links. Only a hash of the secret is kept.
+CREATE TABLE credentials (
+    digest TEXT PRIMARY KEY,
+    id TEXT NOT NULL,
+    user_id TEXT NOT NULL REFERENCES users ON DELETE CASCADE,
+    kind TEXT NOT NULL,
+    name TEXT NOT NULL,
+    created_at BIGINT NOT NULL,
+    expires_at BIGINT
+) WITHOUT ROWID;
+
 CREATE TABLE threads (
     id TEXT PRIMARY KEY,
+    owner TEXT NOT NULL REFERENCES users,
     parent_id TEXT REFERENCES threads ON DELETE CASCADE, -- set for a sub-agent's thread
+    listed BIGINT NOT NULL,
+    pinned BIGINT NOT NULL,
     title TEXT,
+    folded_title TEXT, -- in lower case, for searching
     metadata TEXT NOT NULL,
     status TEXT NOT NULL, -- as the last run left it
+    ttl BIGINT, -- it is deleted once it has been unused for this long
     created_at BIGINT NOT NULL,
     updated_at BIGINT NOT NULL
 ) WITHOUT ROWID;
-CREATE INDEX threads_by_parent ON threads (parent_id, updated_at);
+CREATE INDEX threads_by_parent ON threads (parent_id) WHERE parent_id IS NOT NULL;
+CREATE INDEX threads_by_use ON threads (owner, listed, pinned, updated_at, id, status, folded_title);
+CREATE INDEX threads_by_age ON threads (owner, listed, created_at);
+CREATE INDEX threads_by_expiry ON threads ((updated_at + ttl)) WHERE ttl IS NOT NULL;
+
+-- One row for each value in a thread's metadata.
+CREATE TABLE thread_labels (
+    label BIGINT NOT NULL,
+    thread_id TEXT NOT NULL,
+    PRIMARY KEY (label, thread_id)
+) WITHOUT ROWID;
 
 CREATE TABLE entries (
     thread_id TEXT NOT NULL REFERENCES threads ON DELETE CASCADE,
@@ -18,19 +53,24 @@ CREATE TABLE entries (
     event TEXT NOT NULL,
     PRIMARY KEY (thread_id, seq)
 );
+CREATE INDEX branch_starts ON entries (thread_id, seq, parent) WHERE parent <> seq - 1;
 
 CREATE TABLE runs (
     id TEXT PRIMARY KEY,
     thread_id TEXT NOT NULL REFERENCES threads ON DELETE CASCADE,
+    listed BIGINT NOT NULL,
     options TEXT NOT NULL,
     request TEXT NOT NULL,
     first_seq BIGINT, -- null until the run starts
+    last_seq BIGINT,
     outcome TEXT, -- null until it ends
     usage TEXT NOT NULL,
+    feedback TEXT,
     created_at BIGINT NOT NULL,
-    updated_at BIGINT NOT NULL
+    started_at BIGINT,
+    ended_at BIGINT
 );
-CREATE INDEX runs_by_thread ON runs (thread_id, id);
+CREATE INDEX runs_by_thread ON runs (thread_id, created_at);
 
 -- Work that is not finished. The jobs of a lane run one at a time, in order.
 CREATE TABLE jobs (
@@ -39,11 +79,26 @@ CREATE TABLE jobs (
     id TEXT NOT NULL,
     kind TEXT NOT NULL,
     priority BIGINT NOT NULL,
+    due_at BIGINT, -- null while it waits for a run to end
     worker TEXT NOT NULL,
     signal TEXT,
     payload TEXT,
     PRIMARY KEY (lane, position)
 ) WITHOUT ROWID;
+CREATE INDEX jobs_by_time ON jobs (due_at);
+
+-- A user's small documents, such as assistants and schedules.
+CREATE TABLE records (
+    owner TEXT NOT NULL REFERENCES users ON DELETE CASCADE,
+    kind TEXT NOT NULL,
+    key TEXT NOT NULL,
+    value TEXT NOT NULL,
+    created_at BIGINT NOT NULL,
+    updated_at BIGINT NOT NULL,
+    expires_at BIGINT,
+    PRIMARY KEY (owner, kind, key)
+);
+CREATE INDEX records_by_expiry ON records (expires_at) WHERE expires_at IS NOT NULL;
 
 CREATE TABLE blobs (
     id TEXT PRIMARY KEY,

@@ -29,18 +29,19 @@ impl Store {
             let values = (sika_core::new_id(), record.thread.as_str(), serde_json::to_string(&record)?);
             sql.execute("INSERT INTO audit (id, thread_id, record) VALUES ($1, $2, $3)", values).map(drop)
         };
-        self.database.write(Durability::Commit, insert).await
+        self.write(Durability::Commit, insert).await
     }
 
     /// The latest `limit` records, of one thread or of all, oldest first.
     pub async fn audit_log(&self, thread: Option<ThreadId>, limit: u32) -> Result<Vec<AuditRecord>> {
         let list = move |sql: Sql| {
-            let query = "SELECT record FROM audit WHERE $1 IS NULL OR thread_id = $1 ORDER BY id DESC LIMIT $2";
+            let query = "SELECT record FROM audit WHERE ($1 IS NULL OR thread_id = $1)
+                AND ($3 IS NULL OR thread_id IN (SELECT id FROM threads WHERE owner = $3)) ORDER BY id DESC LIMIT $2";
             let mut records =
-                sql.all(query, (thread.as_ref().map(ThreadId::as_str), limit), |row| sql::json(row, 0))?;
+                sql.all(query, (thread.as_ref().map(ThreadId::as_str), limit, sql.viewer()), |row| sql::json(row, 0))?;
             records.reverse();
             Ok(records)
         };
-        self.database.read(list).await
+        self.read(list).await
     }
 }

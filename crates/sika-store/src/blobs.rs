@@ -3,20 +3,25 @@
 use bytes::Bytes;
 use sika_core::{BlobId, ThreadId};
 
-use crate::Store;
 use crate::database::Durability;
 use crate::sql::{Result, Sql};
+use crate::{Store, threads};
 
 impl Store {
     pub async fn put_blob(&self, thread: &ThreadId, content: Bytes) -> Result<BlobId> {
         let thread = thread.clone();
-        self.database.write(Durability::Commit, move |sql| put(sql, &thread, &content)).await
+        self.write(Durability::Commit, move |sql| {
+            threads::check_owner(sql, &thread).and_then(|()| put(sql, &thread, &content))
+        })
+        .await
     }
 
     pub async fn blob(&self, id: &BlobId) -> Result<Option<Bytes>> {
         let id = id.clone();
         let read = |row: &rusqlite::Row| Ok(Bytes::from(row.get::<_, Vec<u8>>(0)?));
-        self.database.read(move |sql| sql.first("SELECT content FROM blobs WHERE id = $1", [id.as_str()], read)).await
+        let query = "SELECT content FROM blobs WHERE id = $1 AND ($2 IS NULL OR EXISTS (
+            SELECT 1 FROM thread_blobs JOIN threads ON threads.id = thread_id WHERE blob_id = $1 AND owner = $2))";
+        self.read(move |sql| sql.first(query, (id.as_str(), sql.viewer()), read)).await
     }
 }
 

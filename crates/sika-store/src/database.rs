@@ -36,6 +36,8 @@ pub(crate) struct Database {
 impl Database {
     pub fn open(path: PathBuf) -> Result<Self> {
         let connection = connect(&path)?;
+        // So that deleting a thread gives its space back. Only a new database takes this setting.
+        connection.execute_batch("PRAGMA auto_vacuum = INCREMENTAL")?;
         migrations::migrate(&connection)?;
         // The log is folded into the database at 1 MB, so a small store stays small on disk.
         connection.execute_batch(
@@ -49,6 +51,10 @@ impl Database {
             .spawn(move || writer.serve(&queue))
             .map_err(|error| StoreError::Database(error.to_string()))?;
         Ok(Self { path, writes, idle_readers: Mutex::default(), reader_places: Arc::new(Semaphore::new(READERS)) })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
     }
 
     /// Queues `work` at once. It takes effect whole or not at all, whether or not the caller waits.
@@ -72,7 +78,7 @@ impl Database {
         let read = tokio::task::spawn_blocking(move || {
             let idle = database.idle_readers.lock().pop();
             let connection = idle.map_or_else(|| connect(&database.path), Ok)?;
-            let result = work(Sql(&connection));
+            let result = work(Sql::new(&connection));
             database.idle_readers.lock().push(connection);
             drop(place);
             result
@@ -84,7 +90,7 @@ impl Database {
 fn connect(path: &Path) -> Result<Connection> {
     let connection = Connection::open(path)?;
     connection.busy_timeout(BUSY_TIMEOUT)?;
-    connection.set_prepared_statement_cache_capacity(64);
+    connection.set_prepared_statement_cache_capacity(128);
     connection.execute_batch("PRAGMA cache_size = -1024")?;
     Ok(connection)
 }
@@ -139,7 +145,7 @@ impl Writer {
             self.connection.pragma_update(None, "synchronous", level)?;
             self.durability = wanted;
         }
-        let sql = Sql(&self.connection);
+        let sql = Sql::new(&self.connection);
         sql.execute("BEGIN IMMEDIATE", [])?;
         for (_, write) in group {
             sql.execute("SAVEPOINT one", [])?;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use rusqlite::ErrorCode;
-use sika_core::{RunId, ThreadId};
+use sika_core::{RunId, Seq, ThreadId};
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum StoreError {
@@ -13,6 +13,14 @@ pub enum StoreError {
     NoThread(ThreadId),
     #[error("there is no run {0}")]
     NoRun(RunId),
+    #[error("the thread has no checkpoint {0}")]
+    NoCheckpoint(Seq),
+    #[error("there is no such user")]
+    NoUser,
+    #[error("there is already an account for {0}")]
+    EmailTaken(String),
+    #[error("thread {0} exists")]
+    ThreadExists(ThreadId),
     #[error("thread {0} is busy with a run; wait for it, cancel it, or enqueue the new one")]
     Busy(ThreadId),
     #[error("thread {thread} already has {limit} runs waiting; let some finish first")]

@@ -3,6 +3,7 @@
 
 use std::collections::HashMap;
 
+use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -10,6 +11,8 @@ use crate::Store;
 use crate::database::Durability;
 use crate::presence::Presence;
 use crate::sql::{self, Result, Sql};
+
+const NOBODY: &str = "nobody";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Job {
@@ -27,6 +30,22 @@ pub enum JobKind {
     /// A run whose input the run ahead of it takes in, if that one is still going.
     Steer,
     Title,
+    /// Tells a client that a run has ended.
+    Webhook,
+    /// Starts a schedule's next run.
+    Schedule,
+}
+
+impl Job {
+    pub fn new(kind: JobKind, lane: String) -> Self {
+        Self { id: sika_core::new_id(), lane, kind, signal: None }
+    }
+}
+
+impl JobKind {
+    pub fn is_run(self) -> bool {
+        matches!(self, Self::Run | Self::Steer)
+    }
 }
 
 /// What someone has asked of a job that is under way.
@@ -38,15 +57,16 @@ pub enum Signal {
 }
 
 impl Store {
-    /// The jobs that are first in their lanes and this process's to carry out, those under way
+    /// The jobs that are due, first in their lanes and this process's to carry out, those under way
     /// included. Higher priorities come first, then older jobs.
     pub async fn jobs(&self) -> Result<Vec<Job>> {
         let presence = self.presence.clone();
         let list = move |sql: Sql| {
             let query = "SELECT id, lane, kind, signal, worker FROM jobs AS job
-                WHERE position = (SELECT MIN(position) FROM jobs WHERE lane = job.lane) ORDER BY priority DESC, id";
+                WHERE due_at <= $1
+                AND position = (SELECT MIN(position) FROM jobs WHERE lane = job.lane) ORDER BY priority DESC, id";
             let (mut jobs, mut live_peers) = (Vec::new(), HashMap::<String, bool>::new());
-            sql.scan(query, [], |row| {
+            sql.scan(query, [sql::now()], |row| {
                 if !*live_peers.entry(row.get(4)?).or_insert_with_key(|worker| presence.is_live_peer(worker)) {
                     let (kind, signal) = (sql::json(row, 2)?, sql::json(row, 3)?);
                     jobs.push(Job { id: row.get(0)?, lane: row.get(1)?, kind, signal });
@@ -55,28 +75,35 @@ impl Store {
             })?;
             Ok(jobs)
         };
-        self.database.read(list).await
+        self.read(list).await
     }
 
     /// Queues background work, unless its lane already holds a job.
     pub async fn add_job(&self, kind: JobKind, lane: String, payload: String) -> Result<()> {
         let presence = self.presence.clone();
         let add = move |sql: Sql| match lane_length(sql, &lane)? {
-            0 => push(sql, &presence, &Job { id: sika_core::new_id(), lane, kind, signal: None }, 0, Some(payload)),
+            0 => push(sql, &presence, &Job::new(kind, lane), 0, Some(Timestamp::now()), Some(payload)),
             _ => Ok(()),
         };
-        self.database.write(Durability::Commit, add).await
+        self.write(Durability::Commit, add).await
     }
 
     /// Takes up background work and returns its payload. `None` means it is no longer to be had.
     pub async fn claim_job<T: DeserializeOwned + Send + 'static>(&self, job: Job) -> Result<Option<T>> {
         let presence = self.presence.clone();
         let claim = move |sql: Sql| if claim(sql, &presence, &job)? { payload(sql, &job) } else { Ok(None) };
-        self.database.write(Durability::Commit, claim).await
+        self.write(Durability::Commit, claim).await
+    }
+
+    /// Puts claimed work off until `due`, when it is taken up again with this payload.
+    pub async fn defer_job(&self, job: Job, due: Timestamp, payload: String) -> Result<()> {
+        let update = "UPDATE jobs SET due_at = $3, payload = $4 WHERE lane = $1 AND id = $2";
+        let defer = move |sql: Sql| sql.execute(update, (job.lane, job.id, due.as_millisecond(), payload)).map(drop);
+        self.write(Durability::Commit, defer).await
     }
 
     pub async fn finish_job(&self, job: Job) -> Result<()> {
-        self.database.write(Durability::Commit, move |sql| remove(sql, &job.lane, &job.id)).await
+        self.write(Durability::Commit, move |sql| remove(sql, &job.lane, &job.id)).await
     }
 }
 
@@ -90,24 +117,44 @@ pub(crate) fn lane_ids(sql: Sql, lane: &str) -> Result<Vec<String>> {
 
 /// The ids and payloads of the lane's jobs of one kind that have not started.
 pub(crate) fn waiting<T: DeserializeOwned>(sql: Sql, lane: &str, kind: JobKind) -> Result<Vec<(String, T)>> {
-    let query = "SELECT id, payload FROM jobs WHERE lane = $1 AND kind = $2 AND payload IS NOT NULL ORDER BY position";
-    sql.all(query, (lane, serde_json::to_string(&kind)?), |row| Ok((row.get(0)?, sql::json(row, 1)?)))
+    let query = "SELECT id, payload FROM jobs WHERE lane = $1 AND kind = $2 AND payload IS NOT NULL
+        AND due_at <= $3 ORDER BY position";
+    sql.all(query, (lane, serde_json::to_string(&kind)?, sql::now()), |row| Ok((row.get(0)?, sql::json(row, 1)?)))
 }
 
-pub(crate) fn push(sql: Sql, presence: &Presence, job: &Job, priority: i32, payload: Option<String>) -> Result<()> {
+/// A job that has no `due` time waits for [`release`].
+pub(crate) fn push(
+    sql: Sql,
+    presence: &Presence,
+    job: &Job,
+    priority: i32,
+    due: Option<Timestamp>,
+    payload: Option<String>,
+) -> Result<()> {
     let position = sql.number("SELECT MAX(position) FROM jobs WHERE lane = $1", [&job.lane])? as i64 + 1;
-    sql.execute(
-        "INSERT INTO jobs (lane, position, id, kind, priority, worker, payload) VALUES ($1, $2, $3, $4, $5, $6, $7)",
-        (&job.lane, position, &job.id, serde_json::to_string(&job.kind)?, priority, &presence.id, payload),
-    )
-    .map(drop)
+    let insert = "INSERT INTO jobs (lane, position, id, kind, priority, due_at, worker, payload)
+        VALUES ($1, $2, $3, $4, $5, $6, $7, $8)";
+    let (kind, due) = (serde_json::to_string(&job.kind)?, due.map(Timestamp::as_millisecond));
+    // Whoever is there when it falls due may take a job that has to wait.
+    let worker = if due.is_some_and(|due| due <= sql::now()) { presence.id.as_str() } else { NOBODY };
+    sql.execute(insert, (&job.lane, position, &job.id, kind, priority, due, worker, payload)).map(drop)
 }
 
-/// Makes the job this process's, unless it is done, not first in its lane, or a live peer's.
+pub(crate) fn release(sql: Sql, lane: &str) -> Result<()> {
+    sql.execute("UPDATE jobs SET due_at = $2 WHERE lane = $1", (lane, sql::now())).map(drop)
+}
+
+pub(crate) fn clear(sql: Sql, lane: &str) -> Result<()> {
+    sql.execute("DELETE FROM jobs WHERE lane = $1", [lane]).map(drop)
+}
+
+/// Makes the job this process's, unless it is done, put off, not first in its lane, or a live peer's.
 pub(crate) fn claim(sql: Sql, presence: &Presence, job: &Job) -> Result<bool> {
-    let query = "SELECT id, worker FROM jobs WHERE lane = $1 ORDER BY position";
-    let first = sql.first(query, [&job.lane], |row| Ok((row.get::<_, String>(0)?, row.get::<_, String>(1)?)))?;
-    let free = first.is_some_and(|(id, worker)| id == job.id && !presence.is_live_peer(&worker));
+    let query = "SELECT id = $2 AND due_at <= $3, worker FROM jobs WHERE lane = $1 ORDER BY position";
+    let read = |row: &rusqlite::Row| {
+        Ok(row.get::<_, Option<bool>>(0)? == Some(true) && !presence.is_live_peer(&row.get::<_, String>(1)?))
+    };
+    let free = sql.first(query, (&job.lane, &job.id, sql::now()), read)? == Some(true);
     if free {
         sql.execute("UPDATE jobs SET worker = $3 WHERE lane = $1 AND id = $2", [&job.lane, &job.id, &presence.id])?;
     }

@@ -3,15 +3,13 @@
 
 use futures::future::BoxFuture;
 use futures::{FutureExt, TryFutureExt};
-use rusqlite::Row;
+
 use sika_core::{Entry, Event, Journal, JournalError, Outcome, RunId, Seq, ThreadId, ThreadState};
 
 use crate::database::Durability;
-use crate::sql::{self, Result, Sql};
-use crate::{Store, StoreError, runs, threads};
+use crate::sql::{Result, Sql};
+use crate::{Store, StoreError, branches, queue, runs, threads};
 
-const SELECT: &str =
-    "SELECT seq, parent, run_id, at, event FROM entries WHERE thread_id = $1 AND seq > $2 ORDER BY seq";
 const PAGE_ENTRIES: usize = 128;
 
 /// The next entries of a run.
@@ -32,17 +30,16 @@ impl Journal for Store {
     ) -> BoxFuture<'static, std::result::Result<(), JournalError>> {
         let fsync = entries.iter().any(|entry| entry.event.needs_fsync());
         let thread = thread.clone();
-        self.database
-            .write(if fsync { Durability::Fsync } else { Durability::Commit }, move |sql| {
-                append(sql, &thread, &entries)
-            })
-            .map_err(|error| JournalError(error.to_string()))
-            .boxed()
+        self.write(if fsync { Durability::Fsync } else { Durability::Commit }, move |sql| {
+            threads::check_owner(sql, &thread).and_then(|()| append(sql, &thread, &entries))
+        })
+        .map_err(|error| JournalError(error.to_string()))
+        .boxed()
     }
 }
 
 impl Store {
-    /// Passes the thread's entries up to `until`, or all, through `step`, holding one at a time.
+    /// Passes the entries that lead to `until`, or to the head, through `step`, holding one at a time.
     pub async fn fold<S: Send + 'static>(
         &self,
         thread: &ThreadId,
@@ -50,62 +47,95 @@ impl Store {
         mut state: S,
         mut step: impl FnMut(&mut S, &Entry) + Send + 'static,
     ) -> Result<S> {
-        let thread = thread.clone();
-        let fold = move |sql: Sql| {
-            sql.scan(SELECT, (thread.as_str(), 0), |row| {
-                let entry = entry(row)?;
-                let wanted = until.is_none_or(|until| entry.seq <= until);
-                if wanted {
-                    step(&mut state, &entry);
-                }
-                Ok(wanted)
+        self.read_thread(thread, move |sql, thread| {
+            branches::forward(sql, thread, branches::resolve(sql, thread, until)?, |entry| {
+                step(&mut state, &entry);
+                Ok(())
             })?;
             Ok(state)
-        };
-        self.database.read(fold).await
+        })
+        .await
     }
 
-    /// Applies the entries that `state` has not seen. A fold of a thread that has since been
-    /// deleted and made anew is thrown away.
+    /// Like [`Store::fold`], but from the last entry to the first, and only until `step` returns false.
+    pub async fn fold_back<S: Send + 'static>(
+        &self,
+        thread: &ThreadId,
+        from: Option<Seq>,
+        mut state: S,
+        mut step: impl FnMut(&mut S, Entry) -> bool + Send + 'static,
+    ) -> Result<S> {
+        self.read_thread(thread, move |sql, thread| {
+            branches::backward(sql, thread, branches::resolve(sql, thread, from)?, |entry| step(&mut state, entry))?;
+            Ok(state)
+        })
+        .await
+    }
+
+    /// The last entry of each branch, newest first. The first is the head.
+    pub async fn tips(&self, thread: &ThreadId) -> Result<Vec<Seq>> {
+        self.read_thread(thread, |sql, thread| {
+            let left = branches::starts(sql, thread)?.into_iter().map(|(start, _)| start - 1);
+            Ok(std::iter::once(branches::head(sql, thread)?).chain(left).collect())
+        })
+        .await
+    }
+
+    /// Brings `state` to the thread's head. It starts anew if the thread has gone back since, or has
+    /// been deleted and made again.
     pub async fn catch_up(&self, thread: &ThreadId, mut state: ThreadState) -> Result<ThreadState> {
-        let thread = thread.clone();
-        let catch_up = move |sql: Sql| {
-            let query = "SELECT at FROM entries WHERE thread_id = $1 AND seq = 1";
-            if state.head() > 0 && sql.number(query, [thread.as_str()])? as i64 != state.began().as_millisecond() {
+        self.read_thread(thread, move |sql, thread| {
+            let way = branches::way(sql, thread, branches::head(sql, thread)?)?;
+            let first = way.iter().rfind(|range| !range.is_empty()).map_or(0, |range| *range.start() as i64);
+            let began =
+                sql.number("SELECT at FROM entries WHERE thread_id = $1 AND seq = $2", (thread.as_str(), first))?;
+            if !way[0].contains(&state.head()) || began as i64 != state.began().as_millisecond() {
                 state = ThreadState::default();
             }
-            sql.scan(SELECT, (thread.as_str(), state.head() as i64), |row| {
-                state.apply(&entry(row)?);
-                Ok(true)
-            })?;
+            for range in way.into_iter().rev() {
+                let unseen = (state.head() + 1).max(*range.start())..=*range.end();
+                branches::scan(sql, thread, unseen, "", |entry| {
+                    state.apply(&entry);
+                    Ok(true)
+                })?;
+            }
             Ok(state)
-        };
-        self.database.read(catch_up).await
+        })
+        .await
     }
 
-    /// Appends between runs; a busy thread refuses. Usage among the events is counted to `run`.
-    pub async fn annotate(&self, thread: &ThreadId, run: Option<RunId>, events: Vec<Event>) -> Result<()> {
+    /// Appends between runs, and returns the new head; a busy thread refuses. Usage among the events
+    /// is counted to `run`.
+    pub async fn annotate(&self, thread: &ThreadId, run: Option<RunId>, events: Vec<Event>) -> Result<Seq> {
         let thread = thread.clone();
         let annotate = move |sql: Sql| {
             threads::require_idle(sql, &thread)?;
-            extend(sql, &thread, run.as_ref(), events)
+            append(sql, &thread, &Entry::chain(branches::head(sql, &thread)?, run.as_ref(), events))?;
+            branches::head(sql, &thread)
         };
-        self.database.write(Durability::Fsync, annotate).await
+        self.write(Durability::Fsync, annotate).await
+    }
+
+    /// All that the run has written so far.
+    pub async fn run_entries(&self, run: &RunId) -> Result<Vec<Entry>> {
+        let mut entries = Vec::<Entry>::new();
+        loop {
+            let page = self.run_page(run, entries.last().map_or(0, |last| last.seq)).await?;
+            entries.extend(page.entries);
+            if !page.has_more {
+                return Ok(entries);
+            }
+        }
     }
 
     pub async fn run_page(&self, run: &RunId, after: Seq) -> Result<RunPage> {
         let run = run.clone();
         let read = move |sql: Sql| {
             // The outcome is read first: if it is there, so are all the entries.
-            let query = "SELECT thread_id, first_seq, outcome FROM runs WHERE id = $1";
-            let found = sql.first(query, [run.as_str()], |row| {
-                Ok((row.get::<_, String>(0)?, sql::count(row, 1)?, sql::json::<Option<Outcome>>(row, 2)?))
-            })?;
-            let (thread, first, outcome) = found.ok_or_else(|| StoreError::NoRun(run.clone()))?;
+            let (thread, first, outcome) = runs::progress(sql, &run)?;
             let mut entries = Vec::new();
             if first > 0 {
-                sql.scan(SELECT, (thread, after.clamp(first - 1, i64::MAX as u64) as i64), |row| {
-                    let entry = entry(row)?;
+                branches::scan(sql, &thread, after.saturating_add(1).max(first)..=Seq::MAX, "", |entry| {
                     let ours = entry.run.as_ref() == Some(&run);
                     entries.extend(ours.then_some(entry));
                     Ok(ours && entries.len() < PAGE_ENTRIES)
@@ -114,16 +144,21 @@ impl Store {
             let has_more = entries.len() == PAGE_ENTRIES;
             Ok(RunPage { entries, outcome: outcome.filter(|_| !has_more), has_more })
         };
-        self.database.read(read).await
+        self.read(read).await
+    }
+
+    pub(crate) async fn read_thread<T: Send + 'static>(
+        &self,
+        thread: &ThreadId,
+        work: impl FnOnce(Sql, &ThreadId) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let thread = thread.clone();
+        self.read(move |sql| threads::check_owner(sql, &thread).and_then(|()| work(sql, &thread))).await
     }
 }
 
-fn head(sql: Sql, thread: &ThreadId) -> Result<Seq> {
-    sql.number("SELECT MAX(seq) FROM entries WHERE thread_id = $1", [thread.as_str()])
-}
-
-fn append(sql: Sql, thread: &ThreadId, entries: &[Entry]) -> Result<()> {
-    for (expected, entry) in (head(sql, thread)? + 1..).zip(entries) {
+pub(crate) fn append(sql: Sql, thread: &ThreadId, entries: &[Entry]) -> Result<()> {
+    for (expected, entry) in (branches::head(sql, thread)? + 1..).zip(entries) {
         if entry.seq != expected {
             return Err(StoreError::Fenced(thread.clone()));
         }
@@ -137,38 +172,23 @@ fn append(sql: Sql, thread: &ThreadId, entries: &[Entry]) -> Result<()> {
     Ok(())
 }
 
-/// Appends to a thread that no run is writing to.
-pub(crate) fn extend(sql: Sql, thread: &ThreadId, run: Option<&RunId>, events: Vec<Event>) -> Result<()> {
-    append(sql, thread, &Entry::chain(head(sql, thread)?, run, events))
-}
-
 /// Keeps the thread's and the run's rows true to the journal.
 fn summarise(sql: Sql, thread: &ThreadId, entry: &Entry) -> Result<()> {
     match (&entry.event, &entry.run) {
         (Event::Title(title), _) => threads::set_title(sql, thread, title),
         (Event::RunStarted, Some(run)) => {
-            runs::mark_started(sql, run, entry.seq)?;
-            threads::touch(sql, thread, None)
+            runs::mark_started(sql, run, entry)?;
+            threads::touch(sql, thread, None, entry.at)
         }
-        (Event::Reply(reply), Some(run)) => runs::add_usage(sql, run, None, reply.usage),
-        (Event::Spent { by, usage, .. }, Some(run)) => runs::add_usage(sql, run, Some(*by), *usage),
-        (Event::Delegated(child), _) => runs::add_child(sql, thread, child),
-        (Event::Absorbed(other), _) => runs::mark_ended(sql, thread, other, &Outcome::Completed),
+        (Event::Reply(reply), Some(run)) => runs::add_usage(sql, run, None, &reply.model, reply.usage),
+        (Event::Spent { by, model, usage }, Some(run)) => runs::add_usage(sql, run, Some(*by), model, *usage),
+        (Event::Delegated(child), _) => runs::add_child(sql, thread, child, entry.at),
+        (Event::Absorbed(other), _) => queue::end(sql, thread, other, &Outcome::Completed, Some(entry)),
         (Event::RunEnded(outcome), Some(run)) => {
-            runs::mark_ended(sql, thread, run, outcome)?;
+            queue::end(sql, thread, run, outcome, Some(entry))?;
             runs::end_children(sql, thread)?;
-            threads::touch(sql, thread, Some(outcome))
+            threads::touch(sql, thread, Some(outcome), entry.at)
         }
         _ => Ok(()),
     }
-}
-
-fn entry(row: &Row) -> Result<Entry> {
-    Ok(Entry {
-        seq: sql::count(row, 0)?,
-        parent: sql::count(row, 1)?,
-        run: row.get::<_, Option<String>>(2)?.map(RunId::from),
-        at: sql::time(row, 3)?,
-        event: sql::json(row, 4)?,
-    })
 }

@@ -1,39 +1,62 @@
 //! Threads, their journals, runs and the job queue, in one SQLite file that several processes may
 //! share. The `threads` and `runs` rows summarise the journal and change in the same commit.
+//!
+//! Ownership is enforced here, by [`Store::for_user`], so that no caller can forget it.
 
 mod audit;
 mod blobs;
+mod branches;
+mod copy;
 mod database;
 mod error;
 mod jobs;
 mod journal;
+mod labels;
 mod migrations;
 mod presence;
+mod queue;
+mod records;
 mod runs;
+mod search;
 mod sql;
 mod threads;
+mod users;
 
 use std::fs::DirBuilder;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 use std::sync::Arc;
 
+use futures::future::BoxFuture;
+use sika_core::UserId;
+
 pub use audit::AuditRecord;
+pub use copy::ImportedThread;
 pub use error::StoreError;
 pub use jobs::{Job, JobKind, Signal};
 pub use journal::RunPage;
+pub use labels::contains;
 pub use migrations::FORMAT_VERSION;
-pub use runs::{NewRun, RunRecord, RunStatus, RunUsage, WhenBusy};
-pub use threads::{ThreadQuery, ThreadRecord, ThreadStatus};
+pub use queue::{NewRun, WhenBusy};
+pub use records::{Document, Record};
+pub use runs::{RunRecord, RunStatus, RunUsage};
+pub use search::{ThreadOrder, ThreadQuery};
+pub use threads::{NewThread, PINNED, ThreadRecord, ThreadStatus};
+pub use users::{Credential, CredentialKind, Role, User};
 
-use database::Database;
+use database::{Database, Durability};
 use presence::Presence;
+use sql::Sql;
+
+/// Below this much free space, the disk counts as full.
+const LEAST_FREE_BYTES: u64 = 1 << 20;
 
 /// One process's handle on a data folder. Clones share it.
 #[derive(Clone)]
 pub struct Store {
     database: Arc<Database>,
     presence: Arc<Presence>,
+    user: Option<Arc<UserId>>,
 }
 
 impl Store {
@@ -48,19 +71,59 @@ impl Store {
         let _turn = presence::take_turn(&workers).map_err(|error| unusable(&error))?;
         let presence = Presence::announce(&workers).map_err(|error| unusable(&error))?;
         let database = Database::open(folder.join("sika.db")).map_err(|error| unusable(&error))?;
-        Ok(Self { database: Arc::new(database), presence: Arc::new(presence) })
+        Ok(Self { database: Arc::new(database), presence: Arc::new(presence), user: None })
+    }
+
+    /// A handle to which other users' threads, runs, blobs and records do not exist.
+    pub fn for_user(&self, user: UserId) -> Self {
+        Self { user: Some(Arc::new(user)), ..self.clone() }
+    }
+
+    /// Whose the things are that this handle creates.
+    pub fn user(&self) -> UserId {
+        self.user.as_deref().cloned().unwrap_or_else(UserId::owner)
+    }
+
+    pub fn is_disk_full(&self) -> bool {
+        let disk = rustix::fs::statvfs(self.database.path());
+        disk.is_ok_and(|disk| disk.f_bavail.saturating_mul(disk.f_frsize) < LEAST_FREE_BYTES)
+    }
+
+    /// Deletes the credentials and records whose time is up.
+    pub async fn forget_expired(&self) -> Result<(), StoreError> {
+        let forget = |sql: Sql| {
+            sql.execute("DELETE FROM credentials WHERE expires_at < $1", [sql::now()])?;
+            sql.execute("DELETE FROM records WHERE expires_at < $1", [sql::now()]).map(drop)
+        };
+        self.write(Durability::Commit, forget).await
     }
 
     /// Checks that the database is sound and takes writes.
     pub async fn check(&self) -> Result<(), StoreError> {
-        let verdict =
-            self.database.read(|sql| sql.first("PRAGMA quick_check(1)", [], |row| Ok(row.get::<_, String>(0)?)));
+        let verdict = self.read(|sql| sql.first("PRAGMA quick_check(1)", [], |row| Ok(row.get::<_, String>(0)?)));
         if let Some(damage) = verdict.await?.filter(|verdict| verdict != "ok") {
             return Err(StoreError::Database(format!(
                 "the database is damaged ({damage}); restore sika.db from a backup"
             )));
         }
-        let rewrite = |sql: sql::Sql| sql.execute(&format!("PRAGMA user_version = {FORMAT_VERSION}"), []).map(drop);
-        self.database.write(database::Durability::Fsync, rewrite).await
+        let rewrite = |sql: Sql| sql.execute(&format!("PRAGMA user_version = {FORMAT_VERSION}"), []).map(drop);
+        self.write(Durability::Fsync, rewrite).await
+    }
+
+    async fn read<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(Sql) -> sql::Result<T> + Send + 'static,
+    ) -> sql::Result<T> {
+        let user = self.user.clone();
+        self.database.read(move |sql| work(Sql { user: user.as_deref(), ..sql })).await
+    }
+
+    fn write<T: Send + 'static>(
+        &self,
+        durability: Durability,
+        work: impl FnOnce(Sql) -> sql::Result<T> + Send + 'static,
+    ) -> BoxFuture<'static, sql::Result<T>> {
+        let user = self.user.clone();
+        self.database.write(durability, move |sql| work(Sql { user: user.as_deref(), ..sql }))
     }
 }

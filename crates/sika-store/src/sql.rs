@@ -4,15 +4,34 @@
 use jiff::Timestamp;
 use rusqlite::{CachedStatement, Connection, Params, Row};
 use serde::de::DeserializeOwned;
+use sika_core::UserId;
 
 use crate::StoreError;
 
 pub(crate) type Result<T> = std::result::Result<T, StoreError>;
 
 #[derive(Clone, Copy)]
-pub(crate) struct Sql<'a>(pub &'a Connection);
+pub(crate) struct Sql<'a> {
+    pub connection: &'a Connection,
+    /// The only user whose things may be seen, if there is one.
+    pub user: Option<&'a UserId>,
+}
 
 impl<'a> Sql<'a> {
+    pub fn new(connection: &'a Connection) -> Self {
+        Self { connection, user: None }
+    }
+
+    /// For `$n IS NULL OR owner = $n`.
+    pub fn viewer(self) -> Option<&'a str> {
+        self.user.map(UserId::as_str)
+    }
+
+    /// Whose the things are that are created or listed.
+    pub fn owner(self) -> String {
+        self.user.map_or_else(|| UserId::owner().to_string(), UserId::to_string)
+    }
+
     /// Returns the number of rows changed.
     pub fn execute(self, query: &str, params: impl Params) -> Result<usize> {
         Ok(self.prepare(query)?.execute(params)?)
@@ -43,7 +62,7 @@ impl<'a> Sql<'a> {
 
     fn prepare(self, query: &str) -> Result<CachedStatement<'a>> {
         // SQLite numbers `$n` by first use, and `?n` by n.
-        Ok(self.0.prepare_cached(&query.replace('$', "?"))?)
+        Ok(self.connection.prepare_cached(&query.replace('$', "?"))?)
     }
 }
 
@@ -57,6 +76,10 @@ pub(crate) fn count(row: &Row, column: usize) -> Result<u64> {
 
 pub(crate) fn time(row: &Row, column: usize) -> Result<Timestamp> {
     Ok(Timestamp::from_millisecond(row.get(column)?).unwrap_or_default())
+}
+
+pub(crate) fn time_if_any(row: &Row, column: usize) -> Result<Option<Timestamp>> {
+    row.get::<_, Option<i64>>(column)?.map(|_| time(row, column)).transpose()
 }
 
 /// Reads an id, checking it as its type requires.

@@ -1,5 +1,7 @@
 //! Thread records: what lists and lookups need without reading a journal.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 use rusqlite::Row;
 use serde::{Deserialize, Serialize};
@@ -8,7 +10,10 @@ use sika_core::{Outcome, ThreadId};
 
 use crate::database::Durability;
 use crate::sql::{self, Result, Sql};
-use crate::{Store, StoreError, blobs};
+use crate::{Store, StoreError, blobs, labels};
+
+/// The key in the metadata that puts a thread at the top of the list.
+pub const PINNED: &str = "deerflow_pinned";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct ThreadRecord {
@@ -26,6 +31,7 @@ pub struct ThreadRecord {
 #[serde(rename_all = "snake_case")]
 pub enum ThreadStatus {
     Idle,
+    #[serde(alias = "running")]
     Busy,
     /// Its last run paused for a person.
     Interrupted,
@@ -33,13 +39,14 @@ pub enum ThreadStatus {
     Error,
 }
 
-#[derive(Clone, Debug, Default)]
-pub struct ThreadQuery {
-    /// Only threads whose metadata has all these values.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct NewThread {
     pub metadata: Map<String, Value>,
-    pub status: Option<ThreadStatus>,
-    pub offset: usize,
-    pub limit: usize,
+    /// It is deleted once it has been unused for this long.
+    pub ttl: Option<Duration>,
+    /// Left out of searches.
+    pub unlisted: bool,
 }
 
 const SELECT: &str = "SELECT id, metadata, status, created_at, updated_at,
@@ -47,78 +54,115 @@ const SELECT: &str = "SELECT id, metadata, status, created_at, updated_at,
 
 impl Store {
     /// Returns the thread, and whether it is new. An existing thread is left as it is.
-    pub async fn create_thread(&self, id: ThreadId, metadata: Map<String, Value>) -> Result<(ThreadRecord, bool)> {
+    pub async fn create_thread(&self, id: ThreadId, new: NewThread) -> Result<(ThreadRecord, bool)> {
         let create = move |sql: Sql| {
-            let created = ensure(sql, &id, None, &metadata)?;
+            let created = ensure(sql, &id, None, &new)?;
             Ok((load(sql, &id)?, created))
         };
-        self.database.write(Durability::Fsync, create).await
+        self.write(Durability::Fsync, create).await
     }
 
     pub async fn thread(&self, id: &ThreadId) -> Result<ThreadRecord> {
         let id = id.clone();
-        self.database.read(move |sql| load(sql, &id)).await
+        self.read(move |sql| load(sql, &id)).await
     }
 
-    /// The most recently updated first. Sub-agents' threads are left out.
-    pub async fn threads(&self, query: ThreadQuery) -> Result<Vec<ThreadRecord>> {
-        let search = move |sql: Sql| {
-            let (mut found, mut skipped) = (Vec::new(), 0);
-            sql.scan(&format!("{SELECT} WHERE parent_id IS NULL ORDER BY updated_at DESC, id DESC"), [], |row| {
-                let thread = record(row)?;
-                let matches = query.status.is_none_or(|status| status == thread.status)
-                    && query.metadata.iter().all(|(key, value)| thread.metadata.get(key) == Some(value));
-                if matches && skipped < query.offset {
-                    skipped += 1;
-                } else if matches && found.len() < query.limit {
-                    found.push(thread);
-                }
-                Ok(found.len() < query.limit)
-            })?;
-            Ok(found)
-        };
-        self.database.read(search).await
+    /// Fails if this is a user's handle and the thread is not theirs.
+    pub async fn check_owner(&self, id: &ThreadId) -> Result<()> {
+        self.read_thread(id, |_, _| Ok(())).await
     }
 
-    /// Merges `changes` into the thread's metadata.
-    pub async fn update_thread(&self, id: &ThreadId, changes: Map<String, Value>) -> Result<ThreadRecord> {
+    /// Merges `changes` into the thread's metadata. Pinning alone does not count as use.
+    pub async fn update_thread(
+        &self,
+        id: &ThreadId,
+        changes: Map<String, Value>,
+        ttl: Option<Duration>,
+    ) -> Result<ThreadRecord> {
         let id = id.clone();
         let update = move |sql: Sql| {
-            let mut metadata = load(sql, &id)?.metadata;
+            let ThreadRecord { mut metadata, updated_at, .. } = load_lead(sql, &id)?;
+            let only_pins = ttl.is_none() && changes.keys().all(|key| key == PINNED);
+            labels::remove(sql, &id, &metadata)?;
             metadata.extend(changes);
-            let metadata = serde_json::to_string(&metadata)?;
-            sql.execute(
-                "UPDATE threads SET metadata = $2, updated_at = $3 WHERE id = $1",
-                (id.as_str(), metadata, sql::now()),
-            )?;
+            labels::add(sql, &id, &metadata)?;
+            let update =
+                "UPDATE threads SET metadata = $2, pinned = $3, ttl = COALESCE($4, ttl), updated_at = $5 WHERE id = $1";
+            let at = if only_pins { updated_at.as_millisecond() } else { sql::now() };
+            sql.execute(update, (id.as_str(), serde_json::to_string(&metadata)?, pinned(&metadata), millis(ttl), at))?;
             load(sql, &id)
         };
-        self.database.write(Durability::Fsync, update).await
+        self.write(Durability::Fsync, update).await
     }
 
     /// Removes an idle thread with its journal, its runs and the blobs that only it names.
     pub async fn delete_thread(&self, id: &ThreadId) -> Result<()> {
         let id = id.clone();
         let delete = move |sql: Sql| {
-            require_idle(sql, &id)?;
+            labels::remove(sql, &id, &require_idle(sql, &id)?.metadata)?;
             blobs::release(sql, &id)?;
-            sql.execute("DELETE FROM threads WHERE id = $1", [id.as_str()]).map(drop)
+            sql.execute("DELETE FROM threads WHERE id = $1", [id.as_str()])?;
+            sql.scan("PRAGMA incremental_vacuum", [], |_| Ok(true))
         };
-        self.database.write(Durability::Fsync, delete).await
+        self.write(Durability::Fsync, delete).await
+    }
+
+    /// Some of the idle threads that have been unused for longer than they were to live.
+    pub async fn expired_threads(&self) -> Result<Vec<ThreadId>> {
+        let query =
+            "SELECT id FROM threads WHERE ttl IS NOT NULL AND updated_at + ttl < $1 AND ($2 IS NULL OR owner = $2)
+            AND NOT EXISTS (SELECT 1 FROM jobs WHERE lane = threads.id) LIMIT 1000";
+        self.read(|sql| sql.all(query, (sql::now(), sql.viewer()), |row| sql::id(row, 0))).await
+    }
+
+    /// All the user's threads but those of sub-agents, listed or not.
+    pub async fn thread_ids(&self) -> Result<Vec<ThreadId>> {
+        let query = "SELECT id FROM threads WHERE owner = $1 AND parent_id IS NULL";
+        self.read(|sql| sql.all(query, [sql.owner()], |row| sql::id(row, 0))).await
     }
 }
 
-/// Creates the thread unless it exists, and says whether it did.
-pub(crate) fn ensure(
-    sql: Sql,
-    id: &ThreadId,
-    parent: Option<&ThreadId>,
-    metadata: &Map<String, Value>,
-) -> Result<bool> {
-    let (metadata, status) = (serde_json::to_string(metadata)?, serde_json::to_string(&ThreadStatus::Idle)?);
-    let insert = "INSERT INTO threads (id, parent_id, metadata, status, created_at, updated_at)
-        VALUES ($1, $2, $3, $4, $5, $5) ON CONFLICT DO NOTHING";
-    Ok(sql.execute(insert, (id.as_str(), parent.map(ThreadId::as_str), metadata, status, sql::now()))? == 1)
+/// Creates the thread unless it exists, and says whether it did. A sub-agent's is its lead's owner's.
+pub(crate) fn ensure(sql: Sql, id: &ThreadId, parent: Option<&ThreadId>, new: &NewThread) -> Result<bool> {
+    let insert =
+        "INSERT INTO threads (id, parent_id, owner, listed, pinned, metadata, status, ttl, created_at, updated_at)
+        VALUES ($1, $2, COALESCE((SELECT owner FROM threads WHERE id = $2), $3), $4, $5, $6, $7, $8, $9, $9)
+        ON CONFLICT DO NOTHING";
+    let (metadata, status) = (serde_json::to_string(&new.metadata)?, serde_json::to_string(&ThreadStatus::Idle)?);
+    let (parent, listed) = (parent.map(ThreadId::as_str), i64::from(parent.is_none() && !new.unlisted));
+    let values = (
+        id.as_str(),
+        parent,
+        sql.owner(),
+        listed,
+        pinned(&new.metadata),
+        metadata,
+        status,
+        millis(new.ttl),
+        sql::now(),
+    );
+    let created = sql.execute(insert, values)? == 1;
+    if created {
+        labels::add(sql, id, &new.metadata)?;
+    }
+    Ok(created)
+}
+
+fn pinned(metadata: &Map<String, Value>) -> i64 {
+    (metadata.get(PINNED) == Some(&Value::Bool(true))).into()
+}
+
+fn millis(ttl: Option<Duration>) -> Option<i64> {
+    ttl.map(|ttl| ttl.as_millis().min(1 << 60) as i64)
+}
+
+/// To a user's handle, another user's thread is one that does not exist.
+pub(crate) fn check_owner(sql: Sql, id: &ThreadId) -> Result<()> {
+    let query = "SELECT COUNT(*) FROM threads WHERE id = $1 AND owner = $2";
+    match sql.viewer() {
+        Some(user) if sql.number(query, [id.as_str(), user])? == 0 => Err(StoreError::NoThread(id.clone())),
+        _ => Ok(()),
+    }
 }
 
 /// Loads a thread that its user may change.
@@ -127,27 +171,29 @@ pub(crate) fn load_lead(sql: Sql, id: &ThreadId) -> Result<ThreadRecord> {
     if thread.parent.is_some() { Err(StoreError::ChildThread(thread.id)) } else { Ok(thread) }
 }
 
-pub(crate) fn require_idle(sql: Sql, id: &ThreadId) -> Result<()> {
-    if load_lead(sql, id)?.status == ThreadStatus::Busy { Err(StoreError::Busy(id.clone())) } else { Ok(()) }
+pub(crate) fn require_idle(sql: Sql, id: &ThreadId) -> Result<ThreadRecord> {
+    let thread = load_lead(sql, id)?;
+    if thread.status == ThreadStatus::Busy { Err(StoreError::Busy(thread.id)) } else { Ok(thread) }
 }
 
 pub(crate) fn set_title(sql: Sql, id: &ThreadId, title: &str) -> Result<()> {
-    sql.execute("UPDATE threads SET title = $2 WHERE id = $1", [id.as_str(), title]).map(drop)
+    let update = "UPDATE threads SET title = $2, folded_title = $3 WHERE id = $1";
+    sql.execute(update, [id.as_str(), title, &title.to_lowercase()]).map(drop)
 }
 
-/// Marks the thread as just used. `outcome` is that of the run that has ended, if one has.
-pub(crate) fn touch(sql: Sql, id: &ThreadId, outcome: Option<&Outcome>) -> Result<()> {
+/// Marks the thread as used. `outcome` is that of the run that has ended, if one has.
+pub(crate) fn touch(sql: Sql, id: &ThreadId, outcome: Option<&Outcome>, at: Timestamp) -> Result<()> {
     let status = match outcome {
         Some(Outcome::Failed { .. } | Outcome::TimedOut) => ThreadStatus::Error,
         Some(Outcome::Paused) => ThreadStatus::Interrupted,
         _ => ThreadStatus::Idle,
     };
-    let values = (id.as_str(), serde_json::to_string(&status)?, sql::now());
+    let values = (id.as_str(), serde_json::to_string(&status)?, at.as_millisecond());
     sql.execute("UPDATE threads SET status = $2, updated_at = $3 WHERE id = $1", values).map(drop)
 }
 
 pub(crate) fn load(sql: Sql, id: &ThreadId) -> Result<ThreadRecord> {
-    sql.first(&format!("{SELECT} WHERE id = $1"), [id.as_str()], record)?
+    sql.first(&format!("{SELECT} WHERE id = $1 AND ($2 IS NULL OR owner = $2)"), (id.as_str(), sql.viewer()), record)?
         .ok_or_else(|| StoreError::NoThread(id.clone()))
 }
 

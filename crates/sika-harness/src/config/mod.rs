@@ -52,6 +52,11 @@ pub struct Sources {
 }
 
 impl Config {
+    /// Where a user's own agents and the like are kept.
+    pub fn user_dir(&self, user: &sika_core::UserId) -> PathBuf {
+        self.data_dir.join("users").join(user.as_str())
+    }
+
     /// Reads the process's environment, `.env` and the config file.
     pub fn discover(sources: Sources) -> Result<Self, ConfigError> {
         Self::load(sources, Env::of_process(), Path::new("."))

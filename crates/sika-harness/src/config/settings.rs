@@ -54,9 +54,23 @@ section!(Settings {
     summarization: Summarization = Summarization::default(),
     title: Titles = Titles::default(),
     subagents: Subagents = Subagents::default(),
+    auth: Auth = Auth::default(),
+    agents_api: Switch = Switch::default(),
+    /// Whether clients are told to show usage. It is always counted.
+    token_usage: Switch = Switch::default(),
+    suggestions: Suggestions = Suggestions::default(),
+    input_polish: Polish = Polish::default(),
 });
 
 section!(Switch { enabled: bool = true });
+
+section!(Auth { local: LocalAuth = LocalAuth::default() });
+
+section!(LocalAuth { allow_registration: bool = false });
+
+section!(Suggestions { enabled: bool = true, max_suggestions: usize = 3 });
+
+section!(Polish { enabled: bool = true, max_chars: usize = 4000, model_name: Option<String> = None });
 
 section!(Roles {
     planning: Option<String> = None,
@@ -191,6 +205,7 @@ impl Settings {
             ("model_routing", vec![&routing.cheap, &routing.middle, &routing.strong]),
             ("summarization.model_name", vec![&self.summarization.model_name]),
             ("title.model_name", vec![&self.title.model_name]),
+            ("input_polish.model_name", vec![&self.input_polish.model_name]),
         ];
         let children =
             subagents.agents.values().chain(subagents.custom_agents.values()).filter_map(Subagent::own_model);

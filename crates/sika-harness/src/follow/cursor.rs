@@ -50,6 +50,17 @@ pub struct CallDelta {
 }
 
 impl Cursor {
+    /// Just after this entry of the lead's thread.
+    pub fn after(seq: Seq) -> Self {
+        Self { lead: Position { seq, draft: None }, children: Vec::new() }
+    }
+
+    /// The same place, but at the start of each reply that is being written.
+    pub fn before_drafts(mut self) -> Self {
+        self.children.iter_mut().map(|(_, at)| at).chain([&mut self.lead]).for_each(|at| at.draft = None);
+        self
+    }
+
     /// The last entry of the lead's thread that the reader has seen.
     pub fn seq(&self) -> Seq {
         self.lead.seq

@@ -33,20 +33,20 @@ impl Goal {
     /// The key of the [`Event::Set`] that holds a thread's goal.
     pub const KEY: &str = "goal";
 
-    pub(crate) fn new(objective: &str) -> Result<Self, HarnessError> {
-        if objective.chars().count() > MAX_OBJECTIVE_CHARS {
-            return Err(HarnessError::Invalid(format!("a goal has at most {MAX_OBJECTIVE_CHARS} characters")));
+    pub fn new(objective: &str) -> Result<Self, HarnessError> {
+        if objective.trim().is_empty() || objective.chars().count() > MAX_OBJECTIVE_CHARS {
+            return Err(HarnessError::Invalid(format!("a goal has 1 to {MAX_OBJECTIVE_CHARS} characters")));
         }
         Ok(Self { objective: objective.into(), max_continuations: MAX_CONTINUATIONS })
     }
 
-    pub(crate) fn set(&self) -> Event {
+    pub fn set(&self) -> Event {
         Event::set(Self::KEY, serde_json::to_value(self).unwrap_or_default())
     }
-}
 
-pub fn clear() -> Event {
-    Event::set(Goal::KEY, Value::Null)
+    pub fn clear() -> Event {
+        Event::set(Self::KEY, Value::Null)
+    }
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -86,7 +86,7 @@ impl Middleware for GoalReview {
         };
         let (rounds, idle) = run.state(|state| (state.run().notes(REVIEW), idle_continuations(state)));
         if satisfied {
-            Ok(run.append([clear(), Event::Notice(format!("The goal is met. {reason}"))]).await?)
+            Ok(run.append([Goal::clear(), Event::Notice(format!("The goal is met. {reason}"))]).await?)
         } else if blocked || rounds >= goal.max_continuations || idle >= MAX_IDLE_CONTINUATIONS {
             unmet(format!("The goal is not met. {reason}"))
         } else {

@@ -1,5 +1,6 @@
 //! The chain: everything that a run does besides calling the model and its tools.
 
+pub mod breakpoints;
 pub mod budget;
 pub mod clarification;
 mod command_only;
@@ -15,6 +16,7 @@ mod pause;
 pub mod read_before_write;
 mod sandbox;
 mod sandbox_audit;
+mod snapshot;
 mod steering;
 mod subagent_limit;
 pub mod summarization;
@@ -43,6 +45,7 @@ pub fn chain(assignment: &Arc<Assignment>, tools: &[Arc<dyn Tool>]) -> Vec<Arc<d
     let chain = [
         // What can end a run comes first, so that nothing is spent on a step that will not be taken.
         when(true, pause::Pause(assignment.signals.clone())),
+        when(lead && !assignment.breakpoints.is_empty(), assignment.breakpoints.clone()),
         when(true, turn_limit::TurnLimit(assignment.max_turns)),
         when(true, budget::Budget(a())),
         // Steering brings messages, which those below then see.
@@ -71,6 +74,7 @@ pub fn chain(assignment: &Arc<Assignment>, tools: &[Arc<dyn Tool>]) -> Vec<Arc<d
         when(settings.loop_detection.enabled, loop_detection::LoopDetection::new(&settings.loop_detection)),
         when(lead && !options.unattended, clarification::Clarification),
         when(lead && !assignment.command_only, delivery::Delivery(a())),
+        when(lead, snapshot::Snapshot(a())),
         when(assignment.command_only, command_only::CommandOnly),
     ];
     chain.into_iter().flatten().chain(assignment.setup.middleware.iter().cloned()).collect()

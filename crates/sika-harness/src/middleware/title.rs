@@ -99,7 +99,7 @@ async fn record(setup: &Setup, order: &Order, title: Option<String>, spent: Even
         match recorded.await {
             Err(StoreError::Busy(_)) => tokio::time::sleep(PATIENCE).await,
             Err(StoreError::NoThread(_)) => return Ok(()),
-            settled => return settled,
+            settled => return settled.map(drop),
         }
     }
 }

@@ -3,10 +3,11 @@
 //! Commands may rearrange these folders at any moment, so nothing here trusts a host path: every
 //! operation goes through a folder handle that the kernel keeps it beneath. All methods block.
 //!
-//! On disk, the root holds `user-data/{workspace,uploads,outputs}`, the sandbox's `home`, and
-//! uploads that are still arriving. Nothing is created until it is needed.
+//! On disk, the root holds `user-data/{workspace,uploads,outputs}`, the sandbox's `home`, the
+//! `versions` that snapshots name, and uploads that are still arriving. Nothing is created until it is needed.
 
 mod resolve;
+mod snapshot;
 mod upload;
 mod walk;
 
@@ -48,6 +49,12 @@ impl ThreadFiles {
     /// Opens a regular file for reading.
     pub fn open(&self, path: &str) -> Result<File, FileError> {
         self.locate(path)?.open(OpenOptions::new().read(true))
+    }
+
+    pub fn info(&self, path: &str) -> Result<FileInfo, FileError> {
+        let place = self.locate(path)?;
+        let found = place.existing_file()?.ok_or_else(|| FileError::NotFound { path: path.into() })?;
+        Ok(FileInfo::new(place.path, &found))
     }
 
     /// Reads a whole file, or fails if it has more than `max_bytes`.
@@ -129,7 +136,6 @@ impl ThreadFiles {
     }
 
     /// The host folder behind the sandbox's `$HOME`.
-    #[cfg(target_os = "linux")]
     pub(crate) fn home(&self) -> PathBuf {
         self.root.join("home")
     }

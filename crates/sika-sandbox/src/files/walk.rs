@@ -4,7 +4,7 @@ use std::io;
 use std::ops::ControlFlow;
 use std::time::SystemTime;
 
-use cap_std::fs::{Dir, DirEntry, Metadata};
+use cap_std::fs::{Dir, DirEntry, Metadata, MetadataExt};
 
 use super::ThreadFiles;
 use crate::FileError;
@@ -16,6 +16,7 @@ const MAX_LISTED: usize = 10_000;
 
 /// Folders that programs fill and people do not read.
 const GENERATED: &[&str] = &[
+    ".cache",
     ".git",
     ".hg",
     ".mypy_cache",
@@ -66,9 +67,17 @@ pub struct Entry {
     pub kind: EntryKind,
     /// 1 for an entry of the folder walked, and 0 if the walk was given a file.
     pub depth: usize,
+    pub(super) mode: u32,
+    /// When it last changed, in nanoseconds. Unlike `modified`, no command can set it back.
+    pub(super) stamp: i64,
 }
 
 impl Entry {
+    fn new(path: String, found: &Metadata, kind: EntryKind, depth: usize) -> Self {
+        let stamp = found.ctime().wrapping_mul(1_000_000_000).wrapping_add(found.ctime_nsec());
+        Self { info: FileInfo::new(path, found), kind, depth, mode: found.mode() & 0o777, stamp }
+    }
+
     pub fn name(&self) -> &str {
         self.info.path.rsplit('/').next().unwrap_or_default()
     }
@@ -99,7 +108,7 @@ impl ThreadFiles {
         let found = place.base.metadata(&place.relative).map_err(|error| place.error(error))?;
         if !found.is_dir() {
             let kind = if found.is_file() { EntryKind::File } else { EntryKind::Special };
-            return Ok(visit(Entry { info: FileInfo::new(place.path, &found), kind, depth: 0 }) != Visit::Stop);
+            return Ok(visit(Entry::new(place.path, &found, kind, 0)) != Visit::Stop);
         }
         let folder = place.base.open_dir(&place.relative).map_err(|error| place.error(error))?;
         let mut walk = Walk { visit: &mut visit, budget: MAX_WALKED };
@@ -157,7 +166,7 @@ impl Walk<'_> {
                 None => EntryKind::Special,
             };
             let path = format!("{path}/{name}");
-            let next = (self.visit)(Entry { info: FileInfo::new(path.clone(), &found), kind, depth });
+            let next = (self.visit)(Entry::new(path.clone(), &found, kind, depth));
             let stop = match inner {
                 Some(inner) if next == Visit::Enter => match self.folder(&inner, &path, depth + 1) {
                     Err(error) if error.kind() == io::ErrorKind::NotFound => false,

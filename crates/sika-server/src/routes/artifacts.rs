@@ -1,37 +1,104 @@
-//! Downloading a thread's files. The agent wrote them, so none may run with this server's origin.
+//! Listing, downloading and editing a thread's files.
+//! The agent wrote them, so none may run with this server's origin.
 
 use std::io::SeekFrom;
 
+use axum::Json;
 use axum::body::Body;
-use axum::extract::State;
 use axum::http::header::{self, HeaderName};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{AppendHeaders, IntoResponse, Response};
 use mime_guess::mime;
-use sika_core::ThreadId;
+use serde_json::{Value, json};
+use sika_core::{BlobId, ThreadId};
 use sika_sandbox::{FileError, USER_DATA};
+use sika_store::{StoreError, ThreadStatus};
 use tokio::io::{AsyncReadExt, AsyncSeekExt};
 use tokio_util::io::ReaderStream;
 
-use super::uploads::blocking;
-use crate::App;
+use super::blocking;
+use crate::auth::Caller;
 use crate::error::{ApiError, Result};
-use crate::extract::{Path, Query};
-use crate::shapes::file::encode;
+use crate::extract::{self, Path, Query, request};
+use crate::openapi::Routes;
+use crate::shapes::file::{self, encode};
 
 const CHUNK_BYTES: usize = 256 << 10;
+const MAX_EDITED_BYTES: usize = 2 << 20;
 
-pub async fn download(
-    State(app): State<App>,
+pub fn routes(routes: Routes) -> Routes {
+    routes
+        .add("GET /api/threads/{thread_id}/files", "List the files, without dependency and cache folders", list)
+        .add("GET /api/threads/{thread_id}/artifacts/{*path}", "Download a file", download)
+        .add("PUT /api/threads/{thread_id}/artifacts/{*path}", "Replace the text of a file", edit)
+        .add("GET /api/images/{image_id}", "An image from a message", image)
+}
+
+request! {
+    struct Delivery {
+        download: bool,
+    }
+
+    struct NewText {
+        content: String,
+        /// Of the text that is to be replaced.
+        expected_sha256: String,
+    }
+}
+
+fn own_path(path: &str) -> Result<String> {
+    let path = sika_sandbox::normalize(&format!("/{path}"));
+    let is_own = std::path::Path::new(&path).starts_with(USER_DATA);
+    is_own.then_some(path).ok_or_else(|| ApiError::forbidden(format!("only files under {USER_DATA} are served")))
+}
+
+async fn list(caller: Caller, Path(thread): Path<ThreadId>) -> Result<Json<Value>> {
+    let files = caller.files(&thread).await?;
+    let found = blocking(move || files.list(USER_DATA)).await?;
+    Ok(Json(json!({"files": found.iter().map(|info| file::record(&thread, info, None)).collect::<Value>()})))
+}
+
+async fn edit(
+    caller: Caller,
     Path((thread, path)): Path<(ThreadId, String)>,
-    query: Query,
+    extract::Body(new): extract::Body<NewText>,
+) -> Result<Json<Value>> {
+    let (files, path) = (caller.files(&thread).await?, own_path(&path)?);
+    if caller.store().thread(&thread).await?.status == ThreadStatus::Busy {
+        return Err(StoreError::Busy(thread).into());
+    } else if new.content.len() > MAX_EDITED_BYTES {
+        return Err(ApiError::too_large(format!("an edited file has at most {} MiB", MAX_EDITED_BYTES >> 20)));
+    }
+    let replace = move || {
+        let old = files.read(&path, MAX_EDITED_BYTES as u64)?;
+        if str::from_utf8(&old).is_err() {
+            return Err(ApiError::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "only UTF-8 text can be edited"));
+        } else if BlobId::of(&old).as_str() != new.expected_sha256 {
+            return Err(ApiError::new(StatusCode::PRECONDITION_FAILED, "the file has changed since it was opened"));
+        }
+        files.write(&path, &new.content)?;
+        Ok(json!({"path": path, "sha256": BlobId::of(new.content.as_bytes()), "size": new.content.len()}))
+    };
+    let saved = blocking(replace).await?;
+    caller.record_files(&thread).await?;
+    Ok(Json(saved))
+}
+
+async fn image(caller: Caller, Path(id): Path<BlobId>) -> Result<Response> {
+    let content = caller.store().blob(&id).await?.ok_or_else(|| ApiError::not_found("there is no such image"))?;
+    // Images are stored as one of these two.
+    let name = if content.starts_with(b"\x89PNG") { "image.png" } else { "image.jpg" };
+    Ok((AppendHeaders(describe(name, false)), Body::from(content)).into_response())
+}
+
+async fn download(
+    caller: Caller,
+    Path((thread, path)): Path<(ThreadId, String)>,
+    Query(delivery): Query<Delivery>,
     request: HeaderMap,
 ) -> Result<Response> {
-    let (files, path) = (app.harness.files(&thread), sika_sandbox::normalize(&format!("/{path}")));
-    if !std::path::Path::new(&path).starts_with(USER_DATA) {
-        return Err(ApiError::new(StatusCode::FORBIDDEN, format!("only files under {USER_DATA} are served")));
-    }
-    let mut headers = describe(&path, query.flag("download"));
+    let (files, path) = (caller.files(&thread).await?, own_path(&path)?);
+    let mut headers = describe(&path, delivery.download);
     let open = move || {
         files
             .open(&path)

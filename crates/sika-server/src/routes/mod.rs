@@ -1,35 +1,83 @@
-//! The routes, relative to `/api`.
+//! The routes. Each file lists its own.
 
+mod agents;
 mod artifacts;
+mod assistants;
+mod catalogue;
+mod conversation;
+mod crons;
+mod feedback;
+mod items;
+mod rewind;
 mod runs;
+mod sign_in;
+mod state;
+mod tasks;
+mod thread_stream;
 mod threads;
+mod transcript;
 mod uploads;
+mod users;
 
-use axum::Router;
-use axum::extract::DefaultBodyLimit;
-use axum::routing::{delete, get, post};
+use std::sync::Arc;
 
-use crate::App;
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use serde_json::{Value, json};
 
-pub fn all() -> Router<App> {
-    Router::new()
-        .route("/threads", post(threads::create))
-        .route("/threads/search", post(threads::search))
-        .route("/threads/{thread}", get(threads::read).patch(threads::update).delete(threads::delete))
-        .route("/threads/{thread}/state", get(threads::state))
-        // The handler counts the bytes itself, against the configured limits.
-        .route("/threads/{thread}/uploads", post(uploads::add).layer(DefaultBodyLimit::disable()))
-        .route("/threads/{thread}/uploads/limits", get(uploads::limits))
-        .route("/threads/{thread}/uploads/list", get(uploads::list))
-        .route("/threads/{thread}/uploads/{name}", delete(uploads::remove))
-        .route("/threads/{thread}/artifacts/{*path}", get(artifacts::download))
-        .route("/threads/{thread}/runs", post(runs::create).get(runs::list))
-        .route("/threads/{thread}/runs/stream", post(runs::create_and_stream))
-        .route("/threads/{thread}/runs/wait", post(runs::create_and_wait))
-        .route("/threads/{thread}/runs/{run}", get(runs::read))
-        .route("/threads/{thread}/runs/{run}/join", get(runs::join))
-        .route("/threads/{thread}/runs/{run}/stream", get(runs::rejoin))
-        .route("/threads/{thread}/runs/{run}/cancel", post(runs::cancel))
-        .route("/threads/{thread}/runs/{run}/pause", post(runs::pause))
-        .route("/threads/{thread}/runs/{run}/resume", post(runs::resume))
+use crate::auth::Gate;
+use crate::error::{ApiError, Result};
+use crate::openapi::Routes;
+pub use thread_stream::Unwatched;
+
+pub fn all() -> Routes {
+    Routes::default()
+        .section("Server", |routes| {
+            routes.add_public("GET /health", "Whether the server can work", health).add_public(
+                "GET /openapi.json",
+                "This document",
+                async || Json(all().document()),
+            )
+        })
+        .section("Server", catalogue::routes)
+        .section("Signing in", sign_in::routes)
+        .section("Users and keys", users::routes)
+        .section("Tasks", tasks::routes)
+        .section("Threads", threads::routes)
+        .section("Threads", state::routes)
+        .section("Threads", conversation::routes)
+        .section("Threads", thread_stream::routes)
+        .section("Runs", runs::routes)
+        .section("Runs", feedback::routes)
+        .section("Transcripts", transcript::routes)
+        .section("Going back", rewind::routes)
+        .section("Files", uploads::routes)
+        .section("Files", artifacts::routes)
+        .section("Assistants", assistants::routes)
+        .section("Agents", agents::routes)
+        .section("Crons", crons::routes)
+        .section("Store", items::routes)
+}
+
+async fn health(State(gate): State<Arc<Gate>>) -> (StatusCode, Json<Value>) {
+    if gate.is_disk_full() {
+        let detail = sika_store::StoreError::DiskFull.to_string();
+        return (
+            StatusCode::SERVICE_UNAVAILABLE,
+            Json(json!({"status": "unhealthy", "service": "sika", "detail": detail})),
+        );
+    }
+    (StatusCode::OK, Json(json!({"status": "healthy", "service": "sika"})))
+}
+
+/// Does work on files off the async threads.
+async fn blocking<T: Send + 'static, E: Into<ApiError> + Send + 'static>(
+    work: impl FnOnce() -> std::result::Result<T, E> + Send + 'static,
+) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.map_err(ApiError::internal)?.map_err(Into::into)
+}
+
+fn done(message: String) -> Json<Value> {
+    Json(json!({"success": true, "message": message}))
 }

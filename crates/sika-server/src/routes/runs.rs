@@ -1,162 +1,330 @@
 //! Starting, following and stopping runs.
 
 use axum::Json;
-use axum::extract::State;
-use axum::http::header::CONTENT_LOCATION;
+use axum::http::header::{CONTENT_LOCATION, HeaderName, LOCATION};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use sika_core::{Outcome, RunId, ThreadId};
 use sika_harness::{Cursor, Task};
-use sika_store::{RunRecord, RunStatus, Signal};
+use sika_store::{RunRecord, RunStatus, Signal, StoreError};
 
-use super::threads::bounded;
-use crate::App;
+use crate::auth::Caller;
 use crate::error::{ApiError, Result};
-use crate::extract::{Body, Path, Query};
-use crate::shapes::run;
+use crate::extract::{Body, Limit, Object, Path, Query, header, request, typed};
+use crate::openapi::Routes;
+use crate::shapes::assistant::LEAD_AGENT;
+use crate::shapes::page::Page;
+use crate::shapes::run::{self, Run};
 use crate::shapes::run_body::{Kept, RunBody, StreamMode};
-use crate::shapes::values::Values;
-use crate::stream::{self, CancelOnLeave};
+use crate::stream::{CancelOnLeave, Events};
 
-const MAX_PAGE: u32 = 1000;
+const MAX_BATCH: usize = 100;
 
-type RunPath = Path<(ThreadId, RunId)>;
-
-async fn submit(app: &App, thread: ThreadId, mut body: RunBody) -> Result<RunRecord> {
-    body.kept.metadata = bounded(body.kept.metadata)?;
-    Ok(app.harness.submit(body.into_task(thread).await?).await?)
-}
-
-/// A run is only found through its own thread.
-async fn find(app: &App, (thread, id): &(ThreadId, RunId)) -> Result<RunRecord> {
-    let record = app.harness.store().run(id).await?;
-    if record.thread == *thread { Ok(record) } else { Err(sika_store::StoreError::NoRun(id.clone()).into()) }
-}
-
-fn located(record: &RunRecord, response: impl IntoResponse) -> Response {
-    ([(CONTENT_LOCATION, format!("/api/threads/{}/runs/{}", record.thread, record.id))], response).into_response()
-}
-
-pub async fn create(
-    State(app): State<App>,
-    Path(thread): Path<ThreadId>,
-    Body(body): Body<RunBody>,
-) -> Result<Response> {
-    let record = submit(&app, thread, body).await?;
-    Ok(located(&record, Json(run::record(&record))))
-}
-
-pub async fn create_and_stream(
-    State(app): State<App>,
-    Path(thread): Path<ThreadId>,
-    Body(body): Body<RunBody>,
-) -> Result<Response> {
-    let (kept, cancels) = (body.kept.clone(), body.cancels_on_disconnect());
-    let record = submit(&app, thread, body).await?;
-    let guard = CancelOnLeave::new(&app, &record.id, cancels);
-    Ok(located(&record, stream::respond(app, &record, &kept, None, guard)))
-}
-
-pub async fn create_and_wait(
-    State(app): State<App>,
-    Path(thread): Path<ThreadId>,
-    Body(body): Body<RunBody>,
-) -> Result<Response> {
-    let cancels = body.cancels_on_disconnect();
-    let record = submit(&app, thread, body).await?;
-    let guard = CancelOnLeave::new(&app, &record.id, cancels);
-    let response = final_values(&app, &record).await?;
-    guard.disarm();
-    Ok(located(&record, response))
-}
-
-pub async fn join(State(app): State<App>, Path(path): RunPath) -> Result<Response> {
-    final_values(&app, &find(&app, &path).await?).await
-}
-
-/// The SDKs take a failure from a successful response, and raise it.
-async fn final_values(app: &App, record: &RunRecord) -> Result<Response> {
-    let mut follower = app.harness.follow(&record.id, Cursor::default());
-    if let Some(failure) = run::failure(&follower.outcome().await?) {
-        return Ok(Json(json!({"__error__": failure})).into_response());
-    }
-    let until = Some(follower.cursor().seq()).filter(|seq| *seq > 0);
-    Ok(Json(Values::load(app, &record.thread, until).await?.view()).into_response())
-}
-
-pub async fn rejoin(State(app): State<App>, Path(path): RunPath, query: Query, headers: HeaderMap) -> Result<Response> {
-    query.refuse(&["action"])?;
-    let record = find(&app, &path).await?;
-    let mut kept = Kept::of(&record);
-    let modes = StreamMode::from_query(&query)?;
-    if !modes.is_empty() {
-        kept.stream_mode = modes;
-    }
-    let last_event = headers.get("last-event-id").and_then(|id| id.to_str().ok());
-    let guard = CancelOnLeave::new(&app, &record.id, query.flag("cancel_on_disconnect"));
-    Ok(located(&record, stream::respond(app, &record, &kept, last_event, guard)))
-}
-
-pub async fn read(State(app): State<App>, Path(path): RunPath) -> Result<Json<Value>> {
-    Ok(Json(run::record(&find(&app, &path).await?)))
-}
-
-pub async fn list(State(app): State<App>, Path(thread): Path<ThreadId>, query: Query) -> Result<Json<Value>> {
-    query.refuse(&["status", "select"])?;
-    let (limit, offset) = (query.number("limit")?.unwrap_or(100), query.number("offset")?.unwrap_or(0));
-    if limit > MAX_PAGE {
-        return Err(ApiError::unprocessable(format!("`limit` is at most {MAX_PAGE}")));
-    }
-    Ok(Json(app.harness.store().runs(&thread, limit, offset).await?.iter().map(run::record).collect()))
-}
-
-pub async fn cancel(State(app): State<App>, Path(path): RunPath, query: Query) -> Result<StatusCode> {
-    if let Some(action) = query.all("action").find(|action| *action != "interrupt") {
-        return Err(ApiError::unprocessable(format!("the action `{action}` is not supported; use `interrupt`")));
-    }
-    signal(&app, &path, Signal::Cancel, query.flag("wait")).await
-}
-
-pub async fn pause(State(app): State<App>, Path(path): RunPath, query: Query) -> Result<StatusCode> {
-    signal(&app, &path, Signal::Pause, query.flag("wait")).await
-}
-
-async fn signal(app: &App, path: &(ThreadId, RunId), signal: Signal, wait: bool) -> Result<StatusCode> {
-    let id = find(app, path).await?.id;
-    match app.harness.signal(&id, signal).await?.status {
-        // Asking twice is no error.
-        RunStatus::Pending | RunStatus::Running | RunStatus::Ended(Outcome::Cancelled) => {}
-        RunStatus::Ended(Outcome::Paused) if signal == Signal::Pause => {}
-        // Clients know this wording.
-        RunStatus::Ended(_) => return Err(ApiError::conflict(format!("run {id} is not cancellable: it has ended"))),
-    }
-    if !wait {
-        return Ok(StatusCode::ACCEPTED);
-    }
-    app.harness.follow(&id, Cursor::default()).outcome().await?;
-    Ok(StatusCode::NO_CONTENT)
+pub fn routes(routes: Routes) -> Routes {
+    routes
+        .add("POST /api/threads/{thread_id}/runs", "Start a run", create)
+        .add("POST /api/threads/{thread_id}/runs/stream", "Start a run and follow it", create_and_stream)
+        .add("POST /api/threads/{thread_id}/runs/wait", "Start a run and wait for its values", create_and_wait)
+        .add("POST /api/runs", "Start a run on a thread of its own", create)
+        .add("POST /api/runs/stream", "Start a run on a thread of its own and follow it", create_and_stream)
+        .add("POST /api/runs/wait", "Start a run on a thread of its own and wait for its values", create_and_wait)
+        .add("POST /api/runs/batch", "Start several runs", batch)
+        .add("POST /api/runs/cancel", "Cancel several runs", cancel_many)
+        .add("GET /api/runs/{run_id}/stream", "Follow a run", rejoin)
+        .add("GET /api/threads/{thread_id}/runs", "List a thread's runs, newest first", list)
+        .add("GET /api/threads/{thread_id}/runs/{run_id}", "Read a run", read)
+        .add("DELETE /api/threads/{thread_id}/runs/{run_id}", "Forget a run that has ended; its messages stay", delete)
+        .add("GET /api/threads/{thread_id}/runs/{run_id}/join", "Wait for a run's values", join)
+        .add("GET /api/threads/{thread_id}/runs/{run_id}/stream", "Follow a run, from `Last-Event-ID` if given", rejoin)
+        .add(
+            "POST /api/threads/{thread_id}/runs/{run_id}/stream",
+            "Follow a run, after cancelling it if `action` is given",
+            stop_and_rejoin,
+        )
+        .add("POST /api/threads/{thread_id}/runs/{run_id}/cancel", "Cancel a run, or roll it back", cancel)
+        .add("POST /api/threads/{thread_id}/runs/{run_id}/pause", "Pause a run after its current step", pause)
+        .add("POST /api/threads/{thread_id}/runs/{run_id}/resume", "Go on from where the latest run stopped", resume)
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Resume {
-    answer: Option<Value>,
+struct OnThread {
+    thread_id: Option<ThreadId>,
 }
 
-/// Goes on from where the thread's latest run stopped, in a new run with the same options.
-pub async fn resume(
-    State(app): State<App>,
-    Path(path): RunPath,
-    Body(Resume { answer }): Body<Resume>,
-) -> Result<Response> {
-    let stopped = find(&app, &path).await?;
-    if app.harness.store().runs(&stopped.thread, 1, 0).await?.first().is_none_or(|latest| latest.id != stopped.id) {
+#[derive(Deserialize)]
+pub struct RunPath {
+    thread_id: Option<ThreadId>,
+    run_id: RunId,
+}
+
+impl RunPath {
+    pub async fn find(self, caller: &Caller) -> Result<RunRecord> {
+        let record = caller.store().run(&self.run_id).await?;
+        if self.thread_id.is_none_or(|thread| thread == record.thread) {
+            Ok(record)
+        } else {
+            Err(StoreError::NoRun(self.run_id).into())
+        }
+    }
+}
+
+request! {
+    struct Following {
+        stream_mode: Vec<StreamMode>,
+        cancel_on_disconnect: bool,
+        action: Option<Action>,
+        wait: bool,
+    }
+
+    struct Stopping {
+        action: Action,
+        wait: bool,
+    }
+
+    struct RunFilter {
+        limit: Limit<100>,
+        offset: u32,
+        status: Option<String>,
+        select: Vec<String>,
+    }
+
+    struct Cancellation {
+        thread_id: Option<ThreadId>,
+        run_ids: Vec<RunId>,
+        status: Option<Unfinished>,
+    }
+
+    struct Resumption {
+        answer: Option<Value>,
+    }
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Action {
+    #[default]
+    Interrupt,
+    Rollback,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Unfinished {
+    Pending,
+    Running,
+    All,
+}
+
+type Located<T> = ([(HeaderName, String); 1], T);
+
+fn located<T>(record: &RunRecord, response: T) -> Located<T> {
+    ([(CONTENT_LOCATION, format!("/api/threads/{}/runs/{}", record.thread, record.id))], response)
+}
+
+fn streamed(
+    caller: &Caller,
+    record: &RunRecord,
+    kept: Kept,
+    last_event: Option<&str>,
+    cancels: bool,
+) -> Located<Located<Events>> {
+    let events = Events::of_run(caller, record, kept, last_event, CancelOnLeave::new(caller, &record.id, cancels));
+    // The SDKs reconnect here by themselves, after their own base path.
+    located(record, ([(LOCATION, format!("/threads/{}/runs/{}/stream", record.thread, record.id))], events))
+}
+
+pub async fn submit(caller: &Caller, task: Task) -> Result<RunRecord> {
+    let record = caller.submit(task).await?;
+    // Clients find, and delete, an assistant's threads by this label.
+    if let Some(id) = record.request["assistant_id"].as_str().filter(|id| *id != LEAD_AGENT) {
+        caller
+            .store()
+            .update_thread(&record.thread, Object::from_iter([("assistant_id".into(), id.into())]), None)
+            .await?;
+    }
+    Ok(record)
+}
+
+async fn start(caller: &Caller, Path(on): Path<OnThread>, body: RunBody) -> Result<RunRecord> {
+    submit(caller, body.into_task(caller, on.thread_id).await?).await
+}
+
+async fn create(caller: Caller, on: Path<OnThread>, Body(body): Body<RunBody>) -> Result<Located<Json<Run>>> {
+    let record = start(&caller, on, body).await?;
+    Ok(located(&record, Json(Run::from(&record))))
+}
+
+async fn create_and_stream(
+    caller: Caller,
+    on: Path<OnThread>,
+    Body(body): Body<RunBody>,
+) -> Result<Located<Located<Events>>> {
+    let cancels = body.cancels_on_disconnect();
+    let record = start(&caller, on, body).await?;
+    Ok(streamed(&caller, &record, Kept::of(&record), None, cancels))
+}
+
+async fn create_and_wait(caller: Caller, on: Path<OnThread>, Body(body): Body<RunBody>) -> Result<Located<Response>> {
+    let cancels = body.cancels_on_disconnect();
+    let record = start(&caller, on, body).await?;
+    Ok(located(&record, final_values(&caller, &record.id, cancels).await?))
+}
+
+/// Every body is checked before any run starts.
+async fn batch(caller: Caller, Body(bodies): Body<Vec<Object>>) -> Result<Json<Vec<Run>>> {
+    if bodies.len() > MAX_BATCH {
+        return Err(ApiError::too_large(format!("a batch has at most {MAX_BATCH} runs")));
+    }
+    let (mut tasks, mut runs) = (Vec::new(), Vec::new());
+    for body in bodies {
+        tasks.push(typed::<RunBody>(body.into())?.into_task(&caller, None).await?);
+    }
+    for task in tasks {
+        runs.push(Run::from(&submit(&caller, task).await?));
+    }
+    Ok(Json(runs))
+}
+
+async fn join(caller: Caller, Path(path): Path<RunPath>, Query(options): Query<Following>) -> Result<Response> {
+    final_values(&caller, &path.find(&caller).await?.id, options.cancel_on_disconnect).await
+}
+
+/// The SDKs take a failure from a successful response, and raise it.
+async fn final_values(caller: &Caller, run: &RunId, cancels: bool) -> Result<Response> {
+    let guard = CancelOnLeave::new(caller, run, cancels);
+    let outcome = caller.follow(run, Cursor::default()).outcome().await?;
+    guard.disarm();
+    if let Some(failure) = run::failure(&outcome) {
+        return Ok(Json(json!({"__error__": failure})).into_response());
+    }
+    Ok(Json(run::final_state(caller.store(), &caller.store().run(run).await?).await?.values).into_response())
+}
+
+async fn rejoin(
+    caller: Caller,
+    Path(path): Path<RunPath>,
+    Query(options): Query<Following>,
+    request: HeaderMap,
+) -> Result<Located<Located<Events>>> {
+    if options.action.is_some() {
+        return Err(ApiError::unprocessable("`action` needs a POST"));
+    }
+    stop_and_rejoin(caller, Path(path), Query(options), request).await
+}
+
+async fn stop_and_rejoin(
+    caller: Caller,
+    Path(path): Path<RunPath>,
+    Query(options): Query<Following>,
+    request: HeaderMap,
+) -> Result<Located<Located<Events>>> {
+    let record = path.find(&caller).await?;
+    if let Some(action) = options.action {
+        stop(&caller, &record, action, options.wait).await?;
+    }
+    let mut kept = Kept::of(&record);
+    if !options.stream_mode.is_empty() {
+        kept.stream_mode = options.stream_mode;
+    }
+    Ok(streamed(&caller, &record, kept, header(&request, "last-event-id"), options.cancel_on_disconnect))
+}
+
+async fn read(caller: Caller, Path(path): Path<RunPath>) -> Result<Json<Run>> {
+    Ok(Json(Run::from(&path.find(&caller).await?)))
+}
+
+async fn delete(caller: Caller, Path(path): Path<RunPath>) -> Result<StatusCode> {
+    caller.store().delete_run(&path.find(&caller).await?.id).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+async fn list(caller: Caller, Path(thread): Path<ThreadId>, Query(filter): Query<RunFilter>) -> Result<Page<Run>> {
+    let RunFilter { limit: Limit(limit), offset, status, select } = filter;
+    let Some(status) = status else {
+        return Page::new(caller.store().runs(&thread, limit, offset).await?.iter().map(Run::from)).select(&select);
+    };
+    let all = caller.store().runs(&thread, u32::MAX, 0).await?;
+    Page::new(all.iter().map(Run::from).filter(|run| run.status == status)).part(offset, limit).select(&select)
+}
+
+async fn cancel(caller: Caller, Path(path): Path<RunPath>, Query(how): Query<Stopping>) -> Result<StatusCode> {
+    stop(&caller, &path.find(&caller).await?, how.action, how.wait).await
+}
+
+async fn cancel_many(
+    caller: Caller,
+    Query(how): Query<Stopping>,
+    Body(which): Body<Cancellation>,
+) -> Result<StatusCode> {
+    if which.run_ids.is_empty() && which.status.is_none() {
+        return Err(ApiError::unprocessable("give `run_ids` or `status`"));
+    }
+    let mut runs = caller.store().unfinished_runs().await?;
+    runs.retain(|run| {
+        let has_status = !matches!(
+            (&which.status, &run.status),
+            (Some(Unfinished::Pending), RunStatus::Running) | (Some(Unfinished::Running), RunStatus::Pending)
+        );
+        has_status
+            && run.listed
+            && which.thread_id.as_ref().is_none_or(|thread| *thread == run.thread)
+            && (which.run_ids.is_empty() || which.run_ids.contains(&run.id))
+    });
+    // Those that wait go first, so that none starts in between.
+    runs.sort_by_key(|run| run.status == RunStatus::Running);
+    for run in runs {
+        stop(&caller, &run, how.action, how.wait).await?;
+    }
+    Ok(StatusCode::NO_CONTENT)
+}
+
+async fn stop(caller: &Caller, run: &RunRecord, action: Action, wait: bool) -> Result<StatusCode> {
+    let last = match (&run.status, action) {
+        // Asking twice is no error.
+        (RunStatus::Ended(Outcome::Cancelled), _) => run.id.clone(),
+        (RunStatus::Ended(_), _) => return Err(has_ended(run)),
+        (_, Action::Interrupt) => caller.signal(&run.id, Signal::Cancel).await?.id,
+        (_, Action::Rollback) => caller.roll_back(run).await?,
+    };
+    accepted(caller, &last, wait).await
+}
+
+async fn pause(caller: Caller, Path(path): Path<RunPath>, Query(how): Query<Stopping>) -> Result<StatusCode> {
+    let run = caller.signal(&path.find(&caller).await?.id, Signal::Pause).await?;
+    match &run.status {
+        RunStatus::Ended(outcome) if !matches!(outcome, Outcome::Paused | Outcome::Cancelled) => Err(has_ended(&run)),
+        _ => accepted(&caller, &run.id, how.wait).await,
+    }
+}
+
+/// Clients know this wording.
+fn has_ended(run: &RunRecord) -> ApiError {
+    ApiError::conflict(format!("run {} is not cancellable: it has ended", run.id))
+}
+
+async fn accepted(caller: &Caller, run: &RunId, wait: bool) -> Result<StatusCode> {
+    if !wait {
+        return Ok(StatusCode::ACCEPTED);
+    }
+    caller.follow(run, Cursor::default()).outcome().await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// The new run has the same options.
+async fn resume(
+    caller: Caller,
+    Path(path): Path<RunPath>,
+    Body(Resumption { answer }): Body<Resumption>,
+) -> Result<Located<Json<Run>>> {
+    let stopped = path.find(&caller).await?;
+    if caller.store().runs(&stopped.thread, 1, 0).await?.first().is_none_or(|latest| latest.id != stopped.id) {
         return Err(ApiError::conflict("only a thread's latest run can be resumed"));
     }
     let mut task = Task::on(stopped.thread);
     (task.answer, task.request) = (answer, stopped.request);
-    let record = app.harness.submit(task).await?;
-    Ok(located(&record, Json(run::record(&record))))
+    let record = caller.submit(task).await?;
+    Ok(located(&record, Json(Run::from(&record))))
 }

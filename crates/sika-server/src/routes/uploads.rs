@@ -3,25 +3,63 @@
 use std::io::Write;
 
 use axum::Json;
-use axum::extract::multipart::{MultipartError, MultipartRejection};
-use axum::extract::{Multipart, State};
+use axum::extract::multipart::MultipartError;
+use axum::extract::{FromRequest, Multipart, Request};
 use serde_json::{Value, json};
 use sika_core::ThreadId;
 use sika_sandbox::{FileError, UPLOADS};
 
-use crate::App;
+use super::{blocking, done};
+use crate::auth::Caller;
 use crate::error::{ApiError, Result};
 use crate::extract::{Path, patiently};
+use crate::openapi::{Described, Operation, Routes};
 use crate::shapes::file;
 
-pub async fn add(
-    State(app): State<App>,
-    Path(thread): Path<ThreadId>,
-    multipart: std::result::Result<Multipart, MultipartRejection>,
-) -> Result<Json<Value>> {
-    let mut multipart =
-        multipart.map_err(|_| ApiError::bad_request("send the files as multipart/form-data, under `files`"))?;
-    let (limits, files) = (&app.harness.config().settings.uploads, app.harness.files(&thread));
+pub fn routes(routes: Routes) -> Routes {
+    routes
+        .add("POST /api/threads/{thread_id}/uploads", "Upload files, creating the thread if need be", add)
+        .add("GET /api/threads/{thread_id}/uploads/limits", "The limits on uploads", limits)
+        .add("GET /api/threads/{thread_id}/uploads/list", "List the uploads", list)
+        .add("DELETE /api/threads/{thread_id}/uploads/{filename}", "Delete an upload", remove)
+}
+
+#[derive(schemars::JsonSchema)]
+struct Upload {
+    #[schemars(with = "Vec<String>", extend("items" = {"type": "string", "format": "binary"}))]
+    files: Multipart,
+}
+
+impl<S: Send + Sync> FromRequest<S> for Upload {
+    type Rejection = ApiError;
+
+    async fn from_request(request: Request, state: &S) -> Result<Self> {
+        let files = Multipart::from_request(request, state).await;
+        files
+            .map(|files| Self { files })
+            .map_err(|_| ApiError::bad_request("send the files as multipart/form-data, under `files`"))
+    }
+}
+
+impl Described for Upload {
+    fn describe(operation: &mut Operation) {
+        operation.takes::<Self>("multipart/form-data");
+    }
+}
+
+async fn add(caller: Caller, Path(thread): Path<ThreadId>, upload: Upload) -> Result<Json<Value>> {
+    let (_, is_new) = caller.store().create_thread(thread.clone(), Default::default()).await?;
+    let received = receive(&caller, thread.clone(), upload.files).await;
+    if received.is_ok() {
+        caller.record_files(&thread).await?;
+    } else if is_new {
+        caller.delete_thread(&thread).await?;
+    }
+    received
+}
+
+async fn receive(caller: &Caller, thread: ThreadId, mut multipart: Multipart) -> Result<Json<Value>> {
+    let (limits, files) = (caller.config().settings.uploads.clone(), caller.files(&thread).await?);
     let malformed =
         |error: MultipartError| ApiError::bad_request(format!("the upload is malformed: {}", error.body_text()));
     let (mut staged, mut total) = (Vec::new(), 0);
@@ -53,7 +91,7 @@ pub async fn add(
     if staged.is_empty() {
         return Err(ApiError::bad_request("the upload holds no file"));
     }
-    let keep = move || {
+    let keep = move || -> Result<_> {
         staged.into_iter().map(|(upload, name)| Ok(file::record(&thread, &upload.keep(&name)?, Some(&name)))).collect()
     };
     let kept: Vec<Value> = blocking(keep).await?;
@@ -62,31 +100,26 @@ pub async fn add(
     ))
 }
 
-pub async fn limits(State(app): State<App>, Path(_): Path<ThreadId>) -> Json<Value> {
-    let limits = &app.harness.config().settings.uploads;
+async fn limits(caller: Caller, _: Path<ThreadId>) -> Json<Value> {
+    let limits = caller.config().settings.uploads.clone();
     Json(
         json!({"max_files": limits.max_files, "max_file_size": limits.max_file_size, "max_total_size": limits.max_total_size}),
     )
 }
 
-pub async fn list(State(app): State<App>, Path(thread): Path<ThreadId>) -> Result<Json<Value>> {
-    let files = app.harness.files(&thread);
+async fn list(caller: Caller, Path(thread): Path<ThreadId>) -> Result<Json<Value>> {
+    let files = caller.files(&thread).await?;
     let files: Vec<Value> =
         blocking(move || files.list(UPLOADS)).await?.iter().map(|info| file::record(&thread, info, None)).collect();
     Ok(Json(json!({"count": files.len(), "files": files})))
 }
 
-pub async fn remove(State(app): State<App>, Path((thread, name)): Path<(ThreadId, String)>) -> Result<Json<Value>> {
+async fn remove(caller: Caller, Path((thread, name)): Path<(ThreadId, String)>) -> Result<Json<Value>> {
+    let (files, path) = (caller.files(&thread).await?, format!("{UPLOADS}/{name}"));
     if name.contains('/') || name == "." || name == ".." {
         return Err(ApiError::bad_request("give the file's name, not a path"));
     }
-    let (files, path) = (app.harness.files(&thread), format!("{UPLOADS}/{name}"));
     blocking(move || files.remove(&path)).await?;
-    Ok(Json(json!({"success": true, "message": format!("Deleted {name}")})))
-}
-
-pub async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> std::result::Result<T, FileError> + Send + 'static,
-) -> Result<T> {
-    Ok(tokio::task::spawn_blocking(work).await.map_err(ApiError::internal)??)
+    caller.record_files(&thread).await?;
+    Ok(done(format!("Deleted {name}")))
 }

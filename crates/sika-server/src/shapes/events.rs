@@ -4,64 +4,69 @@ use std::collections::HashMap;
 
 use serde::Serialize;
 use serde_json::{Value, json};
-use sika_core::{Delegation, Entry, Event, Outcome, RunId, ThreadId};
-use sika_harness::{Progress, Update};
-use sika_store::StoreError;
+use sika_core::{Delegation, Entry, Event, Outcome, Reply, RunId, ThreadId, ToolCall};
+use sika_harness::{Delta, Progress, Update};
+use sika_store::{RunRecord, Store, StoreError};
 
+use super::message::{self, Message};
+use super::run;
 use super::run_body::{Kept, StreamMode};
-use super::values::Values;
-use super::{message, run};
-use crate::App;
+use super::steps::Steps;
 
 /// An event's name and its JSON.
 pub type Frame = (String, String);
 
 pub struct Translator {
+    store: Store,
     thread: ThreadId,
     run: RunId,
     modes: Vec<StreamMode>,
     subgraphs: bool,
-    /// Loaded at the first entry, for the `values` mode, with whether a change is still unsent.
-    values: Option<(Values, bool)>,
+    steps: Steps,
+    /// The replies under way, for the `messages` mode, which sends each as far as it has come.
+    partial: HashMap<String, Reply>,
     /// How many messages of each sub-agent have gone by.
     child_messages: HashMap<RunId, usize>,
 }
 
-fn frame(name: &str, data: &impl Serialize) -> Frame {
+#[derive(Serialize)]
+struct Origin<'a> {
+    langgraph_node: &'static str,
+    run_id: &'a RunId,
+    thread_id: &'a ThreadId,
+}
+
+pub fn frame(name: &str, data: &impl Serialize) -> Frame {
     (name.into(), serde_json::to_string(data).unwrap_or_default())
 }
 
 impl Translator {
-    pub fn new(thread: ThreadId, run: RunId, kept: &Kept) -> Self {
-        let (modes, subgraphs) = (kept.stream_mode.clone(), kept.stream_subgraphs);
-        Self { thread, run, modes, subgraphs, values: None, child_messages: HashMap::new() }
-    }
-
-    pub fn opening(&self) -> Frame {
-        frame("metadata", &json!({"run_id": self.run, "thread_id": self.thread}))
+    pub fn new(store: Store, run: &RunRecord, kept: Kept) -> Self {
+        let (thread, run, modes, subgraphs) =
+            (run.thread.clone(), run.id.clone(), kept.stream_mode, kept.stream_subgraphs);
+        let steps = Steps::new(thread.clone(), &modes);
+        Self { store, thread, run, modes, subgraphs, steps, partial: HashMap::new(), child_messages: HashMap::new() }
     }
 
     /// A reader that `is_behind` is spared the states in between.
-    pub async fn frames(&mut self, app: &App, progress: &Progress, is_behind: bool) -> Result<Vec<Frame>, StoreError> {
+    pub async fn frames(&mut self, progress: &Progress, is_behind: bool) -> Result<Vec<Frame>, StoreError> {
         let (child, update) = (progress.child.as_deref(), &progress.update);
         let mut frames = Vec::new();
-        // A sub-agent's events are named apart, so that they never pass for its lead's.
-        let name = |mode: &str| child.map_or(mode.into(), |child| format!("{mode}|tools:{}", child.thread));
-        let wants = |mode| self.modes.contains(&mode) && (child.is_none() || self.subgraphs);
-        if wants(StreamMode::MessagesTuple) {
-            frames.extend(self.tuple(update).map(|tuple| frame(&name("messages"), &tuple)));
+        if child.is_none() || self.subgraphs {
+            self.messages(update, &mut frames);
         }
+        // A sub-agent's events are named apart, so that they never pass for its lead's.
+        child
+            .iter()
+            .for_each(|child| frames.iter_mut().for_each(|(name, _)| *name += &format!("|tools:{}", child.thread)));
         match update {
             Update::Entry(entry) => {
-                if wants(StreamMode::Updates) {
-                    frames.extend(node_update(entry).map(|update| frame(&name("updates"), &update)));
-                }
                 if self.modes.contains(&StreamMode::Custom) {
                     let event = child.map_or_else(|| custom(&entry.event), |child| self.child_step(child, entry));
                     frames.extend(event.map(|event| frame("custom", &event)));
                 }
-                if child.is_none() && self.modes.contains(&StreamMode::Values) {
-                    frames.extend(self.state(app, entry, is_behind).await?);
+                if child.is_none() {
+                    frames.extend(self.steps.frames(&self.store, entry, is_behind).await?);
                 }
             }
             Update::End(outcome) => {
@@ -74,26 +79,36 @@ impl Translator {
         Ok(frames)
     }
 
-    fn tuple(&self, update: &Update) -> Option<(Value, Value)> {
-        let (message, node) = match update {
-            Update::Delta(delta) => (message::chunk(delta), "model"),
-            Update::Discard { reply_id } => (message::removal(reply_id), "model"),
-            Update::Entry(Entry { event: Event::Reply(reply), .. }) => (message::last_chunk(reply), "model"),
-            Update::Entry(Entry { event: Event::ToolResult(result), .. }) => (message::tool(result), "tools"),
-            _ => return None,
-        };
-        Some((message, json!({"langgraph_node": node, "run_id": self.run, "thread_id": self.thread})))
+    fn messages(&mut self, update: &Update, frames: &mut Vec<Frame>) {
+        if self.modes.contains(&StreamMode::MessagesTuple) {
+            frames.extend(piece(update).map(|(message, node)| frame("messages", &(message, self.origin(node)))));
+        }
+        if self.modes.contains(&StreamMode::Messages) {
+            self.accumulate(update, frames);
+        }
+        if let (true, Update::Entry(entry)) = (self.modes.contains(&StreamMode::Updates), update) {
+            frames.extend(node_update(entry).map(|update| frame("updates", &update)));
+        }
     }
 
-    async fn state(&mut self, app: &App, entry: &Entry, is_behind: bool) -> Result<Option<Frame>, StoreError> {
-        let (values, is_unsent) = match &mut self.values {
-            Some(loaded) => loaded,
-            empty => empty.insert((Values::load(app, &self.thread, Some(entry.parent)).await?, false)),
-        };
-        *is_unsent |= values.apply(entry);
-        let is_due = *is_unsent && (!is_behind || matches!(entry.event, Event::RunEnded(_)));
-        *is_unsent &= !is_due;
-        Ok(is_due.then(|| frame("values", &values.view())))
+    fn accumulate(&mut self, update: &Update, frames: &mut Vec<Frame>) {
+        let Some((piece, node)) = piece(update) else { return };
+        let id = piece.id.to_string();
+        if !self.partial.contains_key(&id) {
+            frames.push(frame("messages/metadata", &json!({&id: {"metadata": self.origin(node)}})));
+        }
+        if let Update::Delta(delta) = update {
+            let reply = self.partial.entry(id.clone()).or_insert_with(|| Reply { id, ..Reply::default() });
+            extend(reply, delta);
+            return frames.push(frame("messages/partial", &[message::partial(reply)]));
+        }
+        self.partial.remove(&id);
+        let whole = if let Update::Entry(entry) = update { message::of(entry) } else { Some(piece) };
+        frames.extend(whole.map(|whole| frame("messages/complete", &[whole])));
+    }
+
+    fn origin(&self, langgraph_node: &'static str) -> Origin<'_> {
+        Origin { langgraph_node, run_id: &self.run, thread_id: &self.thread }
     }
 
     fn child_step(&mut self, child: &Delegation, entry: &Entry) -> Option<Value> {
@@ -106,7 +121,27 @@ impl Translator {
     }
 }
 
-fn node_update(entry: &Entry) -> Option<Value> {
+/// What an update adds to a message, and the node that it comes from.
+fn piece(update: &Update) -> Option<(Message<'_>, &'static str)> {
+    Some(match update {
+        Update::Delta(delta) => (message::chunk(delta), "model"),
+        Update::Discard { reply_id } => (message::removal(reply_id), "model"),
+        Update::Entry(Entry { event: Event::Reply(reply), .. }) => (message::last_chunk(reply), "model"),
+        Update::Entry(Entry { event: Event::ToolResult(result), .. }) => (message::tool(result), "tools"),
+        _ => return None,
+    })
+}
+
+fn extend(reply: &mut Reply, delta: &Delta) {
+    reply.reasoning += &delta.reasoning;
+    reply.text += &delta.text;
+    for call in &delta.calls {
+        reply.calls.extend(call.opens.clone().map(|(id, name)| ToolCall { id, name, ..ToolCall::default() }));
+        reply.calls.get_mut(call.index).into_iter().for_each(|known| known.arguments += &call.arguments);
+    }
+}
+
+pub fn node_update(entry: &Entry) -> Option<Value> {
     Some(match &entry.event {
         Event::Reply(_) => json!({"model": {"messages": [message::of(entry)?]}}),
         Event::ToolResult(_) => json!({"tools": {"messages": [message::of(entry)?]}}),
@@ -115,11 +150,12 @@ fn node_update(entry: &Entry) -> Option<Value> {
         Event::Title(title) => json!({"TitleMiddleware.after_model": {"title": title}}),
         Event::Summarized(summary) => json!({"SummarizationMiddleware.before_model": {"summary_text": summary.text}}),
         Event::Asked(question) => json!({"__interrupt__": [question]}),
+        Event::Set { key, .. } if key == sika_harness::Breakpoints::KEY => json!({"__interrupt__": []}),
         _ => return None,
     })
 }
 
-fn custom(event: &Event) -> Option<Value> {
+pub fn custom(event: &Event) -> Option<Value> {
     Some(match event {
         Event::Retry(retry) => json!({
             "type": "llm_retry",

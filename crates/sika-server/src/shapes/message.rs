@@ -1,20 +1,113 @@
 //! Messages as LangChain writes them, with DeerFlow's conventions.
 
+use std::borrow::Cow;
+
+use serde::Serialize;
 use serde_json::{Map, Value, json};
 use sika_core::{Entry, Event, Finish, Image, Outcome, Part, Reply, ToolResult, Usage, UserMessage};
 use sika_harness::Delta;
 
-use super::run;
+use super::{human_input, run};
 
 /// The topic of the note that holds a client's system message.
 pub const SYSTEM: &str = "system";
+/// Where a stored image is served, by its id.
+pub const IMAGES: &str = "/api/images/";
+
+#[derive(Default, Serialize)]
+pub struct Message<'a> {
+    #[serde(rename = "type")]
+    kind: &'static str,
+    pub id: Cow<'a, str>,
+    content: Content<'a>,
+    name: Option<&'a str>,
+    pub additional_kwargs: Map<String, Value>,
+    response_metadata: ResponseMetadata<'a>,
+    #[serde(flatten)]
+    of_model: Option<OfModel<'a>>,
+    #[serde(flatten)]
+    of_tool: Option<OfTool<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Content<'a> {
+    Text(&'a str),
+    Blocks(Vec<Value>),
+}
+
+impl Default for Content<'_> {
+    fn default() -> Self {
+        Self::Text("")
+    }
+}
+
+#[derive(Default, Serialize)]
+struct ResponseMetadata<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    finish_reason: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    model_name: Option<&'a str>,
+}
+
+#[derive(Default, Serialize)]
+struct OfModel<'a> {
+    tool_calls: Vec<Call<'a, Map<String, Value>>>,
+    invalid_tool_calls: Vec<Call<'a, &'a str>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tool_call_chunks: Option<Vec<Call<'a, &'a str>>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    usage_metadata: Option<Tokens>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    chunk_position: Option<&'static str>,
+}
+
+#[derive(Default, Serialize)]
+struct Call<'a, Arguments> {
+    #[serde(rename = "type")]
+    kind: &'static str,
+    id: Option<&'a str>,
+    name: Option<&'a str>,
+    args: Arguments,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    index: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<String>,
+}
+
+#[derive(Serialize)]
+struct OfTool<'a> {
+    tool_call_id: &'a str,
+    status: &'static str,
+    artifact: Value,
+}
+
+#[derive(Serialize)]
+pub struct Tokens {
+    input_tokens: u64,
+    output_tokens: u64,
+    total_tokens: u64,
+    input_token_details: InputDetails,
+    output_token_details: OutputDetails,
+}
+
+#[derive(Serialize)]
+struct InputDetails {
+    cache_read: u64,
+    cache_creation: u64,
+}
+
+#[derive(Serialize)]
+struct OutputDetails {
+    reasoning: u64,
+}
 
 /// The message that an entry adds to the transcript, if any.
-pub fn of(entry: &Entry) -> Option<Value> {
+pub fn of(entry: &Entry) -> Option<Message<'_>> {
     match &entry.event {
         Event::User(user) => Some(human(user)),
         Event::Note(note) if note.topic == SYSTEM => {
-            Some(base("system", &format!("system-{}", entry.seq), note.text.as_str().into()))
+            Some(Message { id: format!("system-{}", entry.seq).into(), ..base("system", "", &note.text) })
         }
         Event::Reply(reply) if !reply.is_blank() || !reply.reasoning.is_empty() => Some(ai(reply)),
         Event::ToolResult(result) => Some(tool(result)),
@@ -22,111 +115,128 @@ pub fn of(entry: &Entry) -> Option<Value> {
     }
 }
 
-fn base(kind: &str, id: &str, content: Value) -> Value {
-    let mut message = json!({"type": kind, "id": id, "content": null, "name": null, "additional_kwargs": {}, "response_metadata": {}});
-    message["content"] = content;
-    message
+fn base<'a>(kind: &'static str, id: &'a str, text: &'a str) -> Message<'a> {
+    Message { kind, id: id.into(), content: Content::Text(text), ..Message::default() }
 }
 
-fn human(user: &UserMessage) -> Value {
-    let part = |part: &Part| match part {
+pub fn human(user: &UserMessage) -> Message<'_> {
+    let block = |part: &Part| match part {
         Part::Text(text) => json!({"type": "text", "text": text}),
         Part::Image(Image::Url(url)) => json!({"type": "image_url", "image_url": {"url": url}}),
-        Part::Image(Image::Stored { media_type, blob }) => {
-            json!({"type": "image", "file_id": blob, "mime_type": media_type})
+        Part::Image(Image::Stored { blob, .. }) => {
+            json!({"type": "image_url", "image_url": {"url": format!("{IMAGES}{blob}")}})
         }
     };
     let content = match user.parts.as_slice() {
-        [Part::Text(text)] => text.as_str().into(),
-        parts => parts.iter().map(part).collect(),
+        [Part::Text(text)] => Content::Text(text),
+        parts => Content::Blocks(parts.iter().map(block).collect()),
     };
-    let mut message = base("human", &user.id, content);
-    for (label, value) in &user.labels {
-        message[label] = value.clone();
+    let additional_kwargs =
+        user.labels.get("additional_kwargs").and_then(Value::as_object).cloned().unwrap_or_default();
+    Message {
+        content,
+        name: user.labels.get("name").and_then(Value::as_str),
+        additional_kwargs,
+        ..base("human", &user.id, "")
     }
-    message
 }
 
-fn ai(reply: &Reply) -> Value {
-    let (mut calls, mut invalid) = (Vec::new(), Vec::new());
+pub fn ai(reply: &Reply) -> Message<'_> {
+    let mut of_model = OfModel::default();
     for call in &reply.calls {
+        let (id, name) = (Some(call.id.as_str()), Some(call.name.as_str()));
         match call.parse_arguments() {
-            Ok(arguments) => calls.push(json!({"type": "tool_call", "id": call.id, "name": call.name, "args": arguments})),
-            Err(error) => invalid.push(json!({"type": "invalid_tool_call", "id": call.id, "name": call.name, "args": call.arguments, "error": error.to_string()})),
+            Ok(args) => of_model.tool_calls.push(Call { kind: "tool_call", id, name, args, ..Call::default() }),
+            Err(error) => {
+                let (args, error) = (call.arguments.as_str(), Some(error.to_string()));
+                of_model.invalid_tool_calls.push(Call {
+                    kind: "invalid_tool_call",
+                    id,
+                    name,
+                    args,
+                    error,
+                    index: None,
+                });
+            }
         }
     }
-    let mut message = with_ending(base("ai", &reply.id, reply.text.as_str().into()), reply);
-    (message["tool_calls"], message["invalid_tool_calls"]) = (calls.into(), invalid.into());
-    with_reasoning(message, &reply.reasoning)
+    base("ai", &reply.id, &reply.text).ending(of_model, reply).reasoning(&reply.reasoning)
 }
 
-pub fn chunk(delta: &Delta) -> Value {
+pub fn chunk(delta: &Delta) -> Message<'_> {
     let calls = delta.calls.iter().map(|call| {
-        let (id, name) = call.opens.clone().unzip();
-        json!({"type": "tool_call_chunk", "index": call.index, "id": id, "name": name, "args": call.arguments})
+        let (id, name) = call.opens.as_ref().map(|(id, name)| (id.as_str(), name.as_str())).unzip();
+        Call { kind: "tool_call_chunk", id, name, args: call.arguments.as_str(), index: Some(call.index), error: None }
     });
-    let mut chunk = base("AIMessageChunk", &delta.reply_id, delta.text.as_str().into());
-    (chunk["tool_calls"], chunk["invalid_tool_calls"], chunk["tool_call_chunks"]) =
-        (json!([]), json!([]), calls.collect());
-    with_reasoning(chunk, &delta.reasoning)
+    let of_model = Some(OfModel { tool_call_chunks: Some(calls.collect()), ..OfModel::default() });
+    Message { of_model, ..base("AIMessageChunk", &delta.reply_id, &delta.text) }.reasoning(&delta.reasoning)
 }
 
 /// Closes a reply's chunks. It repeats none of their content, since clients join them.
-pub fn last_chunk(reply: &Reply) -> Value {
-    let mut last = with_ending(chunk(&Delta { reply_id: reply.id.clone(), ..Delta::default() }), reply);
-    last["chunk_position"] = "last".into();
-    last
+pub fn last_chunk(reply: &Reply) -> Message<'_> {
+    let of_model = OfModel { tool_call_chunks: Some(Vec::new()), chunk_position: Some("last"), ..OfModel::default() };
+    base("AIMessageChunk", &reply.id, "").ending(of_model, reply)
 }
 
-pub fn removal(id: &str) -> Value {
-    base("remove", id, "".into())
+/// A reply as far as it has been written.
+pub fn partial(reply: &Reply) -> Message<'_> {
+    let mut message = Message { response_metadata: ResponseMetadata::default(), ..ai(reply) };
+    message.of_model.iter_mut().for_each(|of_model| of_model.usage_metadata = None);
+    message
 }
 
-fn with_reasoning(mut message: Value, reasoning: &str) -> Value {
-    if !reasoning.is_empty() {
-        message["additional_kwargs"]["reasoning_content"] = reasoning.into();
+pub fn removal(id: &str) -> Message<'_> {
+    base("remove", id, "")
+}
+
+impl<'a> Message<'a> {
+    fn reasoning(mut self, reasoning: &str) -> Self {
+        if !reasoning.is_empty() {
+            self.additional_kwargs.insert("reasoning_content".into(), reasoning.into());
+        }
+        self
     }
-    message
+
+    fn ending(self, of_model: OfModel<'a>, reply: &'a Reply) -> Self {
+        let reason = match reply.finish {
+            Finish::Complete if reply.calls.is_empty() => "stop",
+            Finish::Complete => "tool_calls",
+            Finish::Length => "length",
+            Finish::Filtered => "content_filter",
+            Finish::Stopped => "interrupted",
+        };
+        let response_metadata = ResponseMetadata { finish_reason: Some(reason), model_name: Some(&reply.model) };
+        Self {
+            response_metadata,
+            of_model: Some(OfModel { usage_metadata: Some(usage(&reply.usage)), ..of_model }),
+            ..self
+        }
+    }
 }
 
-fn with_ending(mut message: Value, reply: &Reply) -> Value {
-    let reason = match reply.finish {
-        Finish::Complete if reply.calls.is_empty() => "stop",
-        Finish::Complete => "tool_calls",
-        Finish::Length => "length",
-        Finish::Filtered => "content_filter",
-        Finish::Stopped => "interrupted",
-    };
-    message["response_metadata"] = json!({"finish_reason": reason, "model_name": reply.model});
-    message["usage_metadata"] = usage(&reply.usage);
-    message
+pub fn usage(usage: &Usage) -> Tokens {
+    Tokens {
+        input_tokens: usage.input,
+        output_tokens: usage.output,
+        total_tokens: usage.total(),
+        input_token_details: InputDetails { cache_read: usage.cache_read, cache_creation: usage.cache_write },
+        output_token_details: OutputDetails { reasoning: usage.reasoning },
+    }
 }
 
-pub fn usage(usage: &Usage) -> Value {
-    json!({
-        "input_tokens": usage.input,
-        "output_tokens": usage.output,
-        "total_tokens": usage.total(),
-        "input_token_details": {"cache_read": usage.cache_read, "cache_creation": usage.cache_write},
-        "output_token_details": {"reasoning": usage.reasoning},
-    })
-}
-
-pub fn tool(result: &ToolResult) -> Value {
-    let mut message = base("tool", &result.id, result.text.as_str().into());
-    message["name"] = result.name.as_str().into();
-    message["tool_call_id"] = result.call_id.as_str().into();
-    message["status"] = if result.failed { "error" } else { "success" }.into();
-    message["artifact"] = Value::Null;
+pub fn tool(result: &ToolResult) -> Message<'_> {
+    let mut message = Message { name: Some(&result.name), ..base("tool", &result.id, &result.text) };
+    let mut artifact = Value::Null;
     if let Some(question) = result.details.get("clarification") {
-        let id = format!("clarification:{}", result.call_id);
-        message["artifact"] = json!({"human_input": human_input(question, &id)});
-        message["id"] = id.into();
+        message.id = format!("clarification:{}", result.call_id).into();
+        artifact = json!({"human_input": human_input::card(question, &message.id)});
+    } else if let Some(report) = subagent(result) {
+        message.additional_kwargs = report;
+    } else if !result.details.is_empty() {
+        artifact = result.details.clone().into();
     }
-    if let Some(report) = subagent(result) {
-        message["additional_kwargs"] = report.into();
-    }
-    message
+    let status = if result.failed { "error" } else { "success" };
+    Message { of_tool: Some(OfTool { tool_call_id: &result.call_id, status, artifact }), ..message }
 }
 
 /// How a `task` call went, if this is the result of one.
@@ -151,42 +261,8 @@ pub fn subagent(result: &ToolResult) -> Option<Map<String, Value>> {
         ("stop_reason", run::stop_reason(&outcome).into()),
         ("thread_id", facts["thread"].clone()),
         ("model_name", facts["model"].clone()),
-        ("token_usage", serde_json::from_value(facts["usage"].clone()).ok().map(|spent| usage(&spent)).into()),
+        ("token_usage", serde_json::from_value(facts["usage"].clone()).ok().map(|spent| json!(usage(&spent))).into()),
     ];
     let given = fields.into_iter().filter(|(_, value): &(_, Value)| !value.is_null());
     Some(given.map(|(name, value)| (format!("subagent_{name}"), value)).collect())
-}
-
-/// The card that DeerFlow's clients draw for a question.
-fn human_input(question: &Value, request_id: &str) -> Value {
-    let options = |owner: &Value, prefix: &str| -> Vec<Value> {
-        let labels = (1..).zip(owner["options"].as_array().into_iter().flatten());
-        labels
-            .map(|(number, label)| json!({"id": format!("{prefix}option-{number}"), "label": label, "value": label}))
-            .collect()
-    };
-    let field = |field: &Value| {
-        let name = field["name"].as_str().unwrap_or_default();
-        let label = field["label"].as_str().unwrap_or(name);
-        json!({"name": name, "label": label, "type": field["type"], "required": field["required"], "options": options(field, &format!("{name}-"))})
-    };
-    let fields: Vec<Value> = question["fields"].as_array().into_iter().flatten().map(field).collect();
-    let mut card = json!({
-        "version": 1,
-        "kind": "human_input_request",
-        "source": "ask_clarification",
-        "request_id": request_id,
-        "tool_call_id": question["tool_call_id"],
-        "clarification_type": question["clarification_type"].as_str().unwrap_or("missing_info"),
-        "question": question["question"],
-        "context": question["context"],
-        "input_mode": "free_text",
-    });
-    let options = options(question, "");
-    if !fields.is_empty() {
-        (card["version"], card["input_mode"], card["fields"]) = (2.into(), "form".into(), fields.into());
-    } else if !options.is_empty() {
-        (card["input_mode"], card["options"]) = ("choice_with_other".into(), options.into());
-    }
-    card
 }

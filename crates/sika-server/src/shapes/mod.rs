@@ -1,10 +1,19 @@
 //! The JSON that clients of DeerFlow and LangGraph send and expect.
 
+pub mod assistant;
+pub mod changes;
+pub mod checkpoint;
 pub mod events;
 pub mod file;
-mod input;
-mod message;
+mod human_input;
+pub mod input;
+pub mod message;
+pub mod page;
+pub mod protocol;
+pub mod row;
 pub mod run;
 pub mod run_body;
+mod run_context;
+mod steps;
 pub mod thread;
 pub mod values;

@@ -1,35 +1,79 @@
 //! The body that starts a run. An option is honoured or refused, never ignored.
 
+use std::num::NonZeroU32;
+use std::time::{Duration, SystemTime};
+
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize};
-use serde_json::{Map, Value};
-use sika_core::{Effort, ThreadId};
-use sika_harness::{Mode, RunOptions, Task};
-use sika_store::{RunRecord, WhenBusy};
+use serde_json::Value;
+use sika_core::ThreadId;
+use sika_harness::{Breakpoints, Node, Task};
+use sika_store::{NewThread, RunRecord, WhenBusy};
 
+use super::assistant::{self, LEAD_AGENT};
+use super::checkpoint::Checkpoint;
 use super::input;
+use super::run_context::Context;
+use crate::auth::Caller;
 use crate::error::{ApiError, Result};
-use crate::extract::{Query, typed};
+use crate::extract::{Metadata, Object, request, typed};
 
-const LEAD_AGENT: &str = "lead_agent";
-/// Every run is resumable and durable at each step, which meets whatever these ask for.
-const ALWAYS_MET: [&str; 3] = ["stream_resumable", "durability", "checkpoint_during"];
+const MAX_DELAY_SECONDS: f64 = 366.0 * 24.0 * 3600.0;
+/// How long a temporary thread outlasts its run, for readers that are still on their way.
+const TEMPORARY: Duration = Duration::from_secs(600);
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Fields {
-    input: Map<String, Value>,
-    command: Command,
-    config: Config,
-    context: Map<String, Value>,
-    on_disconnect: OnDisconnect,
-    if_not_exists: IfNotExists,
-    #[serde(flatten)]
-    rest: Map<String, Value>,
+request! {
+    pub struct RunBody {
+        assistant_id: Option<String>,
+        /// Only where the path names no thread.
+        thread_id: Option<ThreadId>,
+        input: Object,
+        command: Command,
+        config: Config,
+        context: Object,
+        metadata: Metadata,
+        /// Goes back to this checkpoint first, with the files.
+        checkpoint: Checkpoint,
+        checkpoint_id: Option<String>,
+        #[serde(deserialize_with = "one_or_many")]
+        stream_mode: Vec<StreamMode>,
+        stream_subgraphs: bool,
+        #[serde(deserialize_with = "one_or_many")]
+        interrupt_before: Vec<NodeName>,
+        #[serde(deserialize_with = "one_or_many")]
+        interrupt_after: Vec<NodeName>,
+        multitask_strategy: Strategy,
+        on_disconnect: OnDisconnect,
+        if_not_exists: IfNotExists,
+        /// What becomes of a thread that was made for this run.
+        on_completion: OnCompletion,
+        webhook: Option<String>,
+        after_seconds: Option<f64>,
+        /// Every run is resumable and durable at each step, which meets whatever these three ask for.
+        #[serde(rename = "stream_resumable")]
+        _resumable: bool,
+        #[serde(rename = "durability")]
+        _durability: String,
+        #[serde(rename = "checkpoint_during")]
+        _checkpoint_during: bool,
+        feedback_keys: Vec<String>,
+    }
+
+    struct Command {
+        resume: Option<Value>,
+        update: Option<Object>,
+        goto: Option<Value>,
+    }
 }
 
-pub struct RunBody {
-    pub kept: Kept,
-    fields: Fields,
+/// Any other key, such as `tags`, only labels a trace.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Config {
+    recursion_limit: Option<NonZeroU32>,
+    configurable: Option<Object>,
+    context: Option<Object>,
 }
 
 /// What is stored with the run, for reading it back and rejoining its stream. It holds no context,
@@ -38,67 +82,46 @@ pub struct RunBody {
 #[serde(default)]
 pub struct Kept {
     pub assistant_id: String,
-    pub metadata: Map<String, Value>,
+    pub metadata: Object,
     pub multitask_strategy: Strategy,
-    #[serde(deserialize_with = "one_or_many")]
     pub stream_mode: Vec<StreamMode>,
     pub stream_subgraphs: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum StreamMode {
     Values,
     Updates,
     MessagesTuple,
+    Messages,
     Custom,
+    Tasks,
+    Checkpoints,
+    Debug,
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Strategy {
+    #[default]
     Reject,
     Enqueue,
     Interrupt,
+    Rollback,
     Steer,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Command {
-    resume: Option<Value>,
-    #[serde(flatten)]
-    rest: Map<String, Value>,
+#[derive(PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum NodeName {
+    #[serde(rename = "*")]
+    All,
+    Model,
+    Tools,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Config {
-    recursion_limit: Option<std::num::NonZeroU32>,
-    configurable: Option<Map<String, Value>>,
-    context: Option<Map<String, Value>>,
-}
-
-/// Clients put much else in the context, which is theirs.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Context {
-    mode: Option<Mode>,
-    model_name: Option<String>,
-    model: Option<String>,
-    agent_name: Option<String>,
-    thinking_enabled: Option<bool>,
-    reasoning_effort: Option<Effort>,
-    is_plan_mode: Option<bool>,
-    subagent_enabled: Option<bool>,
-    disable_clarification: Option<bool>,
-    max_concurrent_subagents: Option<usize>,
-    max_total_subagents: Option<u32>,
-    timeout_seconds: Option<std::num::NonZeroU64>,
-    priority: Option<i32>,
-}
-
-#[derive(Default, Deserialize, PartialEq)]
+#[derive(Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 enum OnDisconnect {
     Cancel,
@@ -106,7 +129,7 @@ enum OnDisconnect {
     Continue,
 }
 
-#[derive(Default, Deserialize, PartialEq)]
+#[derive(Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 enum IfNotExists {
     Create,
@@ -114,70 +137,103 @@ enum IfNotExists {
     Reject,
 }
 
-impl<'de> Deserialize<'de> for RunBody {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
-        let mut fields = Fields::deserialize(deserializer)?;
-        let kept_keys = ["assistant_id", "metadata", "multitask_strategy", "stream_mode", "stream_subgraphs"];
-        let kept = kept_keys.iter().filter_map(|key| fields.rest.shift_remove_entry(*key)).collect();
-        let kept = serde_path_to_error::deserialize(Value::Object(kept)).map_err(serde::de::Error::custom)?;
-        Ok(Self { kept, fields })
-    }
+#[derive(Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum OnCompletion {
+    #[default]
+    Delete,
+    Keep,
 }
 
 impl RunBody {
     pub fn cancels_on_disconnect(&self) -> bool {
-        self.fields.on_disconnect == OnDisconnect::Cancel
+        self.on_disconnect == OnDisconnect::Cancel
     }
 
-    pub async fn into_task(self, thread: ThreadId) -> Result<Task> {
-        let Fields { input, command, config, mut context, if_not_exists, rest, .. } = self.fields;
-        let asks_for_something =
-            |value: &Value| !value.is_null() && value.as_array().is_none_or(|items| !items.is_empty());
-        let mut unknown = rest
-            .iter()
-            .chain(&command.rest)
-            .filter(|(key, value)| asks_for_something(value) && !ALWAYS_MET.contains(&key.as_str()));
-        if let Some((key, _)) = unknown.next() {
-            return Err(ApiError::unprocessable(format!("`{key}` is not supported")));
+    /// Without a thread, here or in the body, the run gets one of its own.
+    pub async fn into_task(mut self, caller: &Caller, thread: Option<ThreadId>) -> Result<Task> {
+        if self.command.goto.is_some() || !self.feedback_keys.is_empty() {
+            return Err(ApiError::unprocessable("`command.goto` and `feedback_keys` are not supported"));
         }
+        let mut context = self.config.merged_with(std::mem::take(&mut self.context));
+        let mut task = self.on_thread(thread, &mut context)?;
+        let kept = self.kept();
+        let in_context = context.shift_remove("checkpoint_id");
+        if let Some(to) = self
+            .checkpoint
+            .or_id(&task.thread, self.checkpoint_id.as_deref().or(in_context.as_ref().and_then(Value::as_str)))?
+        {
+            task = task.rewinding_to(to);
+        }
+        input::update(caller, self.command.update.unwrap_or_default(), &mut task).await?;
+        input::ask(caller, self.input, &mut task).await?;
 
-        let mut task = Task::on(thread);
-        input::read(input, &mut task).await?;
-        context.extend(config.configurable.into_iter().chain(config.context).flatten());
         // A run that only goes on keeps the options of the one before, unless it brings its own.
-        if !task.input.is_empty() || context.keys().any(|key| key != "thread_id") {
-            let agent = Some(self.kept.assistant_id.clone()).filter(|id| id != LEAD_AGENT);
-            task.options = Some(options(typed(context.into())?, agent, config.recursion_limit.map(Into::into)));
+        if task.input.iter().any(sika_core::Event::is_message) || !context.is_empty() {
+            let assistant = assistant::find(caller, &kept.assistant_id).await?;
+            let mut config: Config = typed(assistant.config.0.into())?;
+            let mut all = config.merged_with(assistant.context.0);
+            all.extend(context.into_iter().filter(|(_, value)| !value.is_null()));
+            let max_turns = self.config.recursion_limit.or(config.recursion_limit).map(Into::into);
+            task.options = Some(typed::<Context>(all.into())?.options(max_turns)?);
         }
-        task.answer = command.resume;
-        task.create_thread = if_not_exists == IfNotExists::Create;
-        task.when_busy = match self.kept.multitask_strategy {
-            Strategy::Reject => WhenBusy::Reject,
-            Strategy::Enqueue => WhenBusy::Enqueue,
-            Strategy::Interrupt => WhenBusy::Interrupt,
-            Strategy::Steer => WhenBusy::Steer,
-        };
-        task.request = serde_json::to_value(&self.kept).unwrap_or_default();
+        task.answer = self.command.resume;
+        task.when_busy = self.multitask_strategy.into();
+        task.breakpoints = Breakpoints { before: nodes(&self.interrupt_before), after: nodes(&self.interrupt_after) };
+        task.not_before = self.after_seconds.map(from_now).transpose()?;
+        task.webhook = self.webhook;
+        task.request = serde_json::to_value(kept).unwrap_or_default();
         Ok(task)
+    }
+
+    fn on_thread(&mut self, thread: Option<ThreadId>, context: &mut Object) -> Result<Task> {
+        let in_context = context.shift_remove("thread_id");
+        let (id, new_thread) = match (thread.or(self.thread_id.take()), in_context) {
+            (Some(id), _) => (id, (self.if_not_exists == IfNotExists::Create).then(NewThread::default)),
+            (None, Some(id)) if !id.is_null() => (typed(id)?, Some(NewThread::default())),
+            (None, _) => {
+                let is_temporary = self.on_completion == OnCompletion::Delete;
+                let new = NewThread {
+                    ttl: is_temporary.then_some(TEMPORARY),
+                    unlisted: is_temporary,
+                    ..NewThread::default()
+                };
+                (ThreadId::random(), Some(new))
+            }
+        };
+        let mut task = Task::on(id);
+        task.new_thread = new_thread;
+        Ok(task)
+    }
+
+    fn kept(&self) -> Kept {
+        let usual = Kept::default();
+        Kept {
+            assistant_id: self.assistant_id.clone().unwrap_or(usual.assistant_id),
+            metadata: self.metadata.0.clone(),
+            multitask_strategy: self.multitask_strategy,
+            stream_mode: if self.stream_mode.is_empty() { usual.stream_mode } else { self.stream_mode.clone() },
+            stream_subgraphs: self.stream_subgraphs,
+        }
     }
 }
 
-fn options(context: Context, agent: Option<String>, max_turns: Option<u32>) -> RunOptions {
-    let mode = context.mode.map(RunOptions::from).unwrap_or_default();
-    let given = |name: &String| !name.is_empty();
-    RunOptions {
-        model: context.model_name.or(context.model).filter(given),
-        agent: context.agent_name.filter(|name| given(name) && name != LEAD_AGENT).or(agent),
-        thinking: context.thinking_enabled.or(mode.thinking),
-        effort: context.reasoning_effort.or(mode.effort),
-        plan: context.is_plan_mode.unwrap_or(mode.plan),
-        subagents: context.subagent_enabled.unwrap_or(mode.subagents),
-        unattended: context.disable_clarification.unwrap_or(false),
-        max_turns,
-        max_concurrent_subagents: context.max_concurrent_subagents,
-        max_total_subagents: context.max_total_subagents,
-        timeout_seconds: context.timeout_seconds.map(Into::into),
-        priority: context.priority.unwrap_or(0),
+impl Config {
+    fn merged_with(&mut self, mut context: Object) -> Object {
+        context.extend(self.configurable.take().into_iter().chain(self.context.take()).flatten());
+        context
+    }
+}
+
+impl From<Strategy> for WhenBusy {
+    fn from(strategy: Strategy) -> Self {
+        match strategy {
+            Strategy::Reject => Self::Reject,
+            Strategy::Enqueue => Self::Enqueue,
+            Strategy::Interrupt => Self::Interrupt,
+            Strategy::Rollback => Self::Rollback,
+            Strategy::Steer => Self::Steer,
+        }
     }
 }
 
@@ -186,7 +242,7 @@ impl Default for Kept {
         let (assistant_id, stream_mode) = (LEAD_AGENT.into(), vec![StreamMode::Values]);
         Self {
             assistant_id,
-            metadata: Map::new(),
+            metadata: Object::new(),
             multitask_strategy: Strategy::Reject,
             stream_mode,
             stream_subgraphs: false,
@@ -201,19 +257,26 @@ impl Kept {
     }
 }
 
-impl StreamMode {
-    /// Python's SDK repeats the key; JavaScript's sends a JSON list.
-    pub fn from_query(query: &Query) -> Result<Vec<Self>> {
-        let listed = |text: &str| serde_json::from_str(text).unwrap_or_else(|_| vec![Value::from(text)]);
-        typed(query.all("stream_mode").flat_map(listed).collect())
-    }
+fn nodes(names: &[NodeName]) -> Vec<Node> {
+    let all = [(NodeName::Model, Node::Model), (NodeName::Tools, Node::Tools)];
+    all.into_iter()
+        .filter(|(name, _)| names.contains(name) || names.contains(&NodeName::All))
+        .map(|(_, node)| node)
+        .collect()
 }
 
-fn one_or_many<'de, D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Vec<StreamMode>, D::Error> {
-    let modes = match Value::deserialize(deserializer)? {
-        Value::Array(modes) if modes.is_empty() => return Ok(Kept::default().stream_mode),
-        modes @ Value::Array(_) => modes,
+fn from_now(seconds: f64) -> Result<jiff::Timestamp> {
+    let wait = (0.0..=MAX_DELAY_SECONDS).contains(&seconds).then(|| Duration::from_secs_f64(seconds));
+    let at = wait.and_then(|wait| (SystemTime::now() + wait).try_into().ok());
+    at.ok_or_else(|| ApiError::unprocessable("`after_seconds` is from 0 to a year"))
+}
+
+fn one_or_many<'de, D: Deserializer<'de>, T: DeserializeOwned>(
+    deserializer: D,
+) -> std::result::Result<Vec<T>, D::Error> {
+    let items = match Value::deserialize(deserializer)? {
+        items @ Value::Array(_) => items,
         one => Value::Array(vec![one]),
     };
-    Vec::deserialize(modes).map_err(serde::de::Error::custom)
+    Vec::deserialize(items).map_err(serde::de::Error::custom)
 }

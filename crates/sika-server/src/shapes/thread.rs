@@ -1,67 +1,112 @@
 //! A thread and its state, with both LangGraph's fields and DeerFlow's.
 
+use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Value, json};
-use sika_core::Seq;
-use sika_store::ThreadRecord;
+use sika_core::{Question, ThreadId};
+use sika_store::{ThreadRecord, ThreadStatus};
 
-use super::values::{Values, View};
+use super::checkpoint::{self, Checkpoint};
+use super::values::{Place, State, Values};
+use crate::extract::{Object, object};
 
-/// Keeps the messages, which are JSON already, from being copied into a tree.
-#[derive(Serialize)]
-pub struct WithValues<'a> {
-    #[serde(flatten)]
-    fields: Value,
-    values: View<'a>,
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Thread")]
+pub struct Thread<V = Values> {
+    thread_id: ThreadId,
+    /// For a sub-agent's thread, its lead's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    parent_thread_id: Option<ThreadId>,
+    /// `idle`, `busy`, `interrupted` or `error`.
+    #[schemars(with = "String")]
+    status: ThreadStatus,
+    #[schemars(with = "String")]
+    created_at: Timestamp,
+    #[schemars(with = "String")]
+    updated_at: Timestamp,
+    #[schemars(with = "String")]
+    state_updated_at: Timestamp,
+    metadata: Object,
+    interrupts: Object,
+    values: V,
 }
 
-fn fields(thread: &ThreadRecord) -> Value {
-    json!({
-        "thread_id": thread.id,
-        "status": thread.status,
-        "created_at": thread.created_at,
-        "updated_at": thread.updated_at,
-        "metadata": thread.metadata,
-        "interrupts": {},
-    })
-}
-
-/// For lists, which read no journal.
-pub fn brief(thread: &ThreadRecord) -> Value {
-    let mut brief = fields(thread);
-    brief["values"] = thread.title.as_ref().map_or_else(|| json!({}), |title| json!({"title": title}));
-    brief
-}
-
-pub fn whole<'a>(thread: &ThreadRecord, values: &'a Values) -> WithValues<'a> {
-    let mut fields = fields(thread);
-    if !values.questions.is_empty() {
-        fields["interrupts"][checkpoint_id(values.head)] = json!(values.questions);
+impl<V> Thread<V> {
+    pub fn with(thread: ThreadRecord, values: V) -> Self {
+        let ThreadRecord { id, parent, metadata, status, created_at, updated_at, .. } = thread;
+        let interrupts = Object::new();
+        Self {
+            thread_id: id,
+            parent_thread_id: parent,
+            status,
+            created_at,
+            updated_at,
+            state_updated_at: updated_at,
+            metadata,
+            interrupts,
+            values,
+        }
     }
-    WithValues { fields, values: values.view() }
 }
 
-pub fn state<'a>(thread: &ThreadRecord, values: &'a Values) -> WithValues<'a> {
-    let id = |seq: Seq| (seq > 0).then(|| checkpoint_id(seq));
-    let checkpoint =
-        |seq| json!({"thread_id": thread.id, "checkpoint_ns": "", "checkpoint_id": id(seq), "id": id(seq)});
-    let next = values.next();
-    let task = |name| json!({"id": id(values.head), "name": name, "interrupts": values.questions, "error": null});
-    let fields = json!({
-        "next": next.as_slice(),
-        "tasks": next.map(task).as_slice(),
-        "interrupts": values.questions,
-        "metadata": thread.metadata,
-        "created_at": values.at.unwrap_or(thread.created_at),
-        "checkpoint": checkpoint(values.head),
-        "checkpoint_id": id(values.head),
-        "parent_checkpoint": (values.parent > 0).then(|| checkpoint(values.parent)),
-        "parent_checkpoint_id": id(values.parent),
-    });
-    WithValues { fields, values: values.view() }
+impl Thread {
+    pub fn whole(thread: ThreadRecord, State { values, place }: State) -> Self {
+        let waiting = (!values.questions.is_empty()).then(|| (checkpoint::id(place.head), json!(values.questions)));
+        Self { interrupts: waiting.into_iter().collect(), ..Self::with(thread, values) }
+    }
 }
 
-/// Clients compare these as strings.
-fn checkpoint_id(seq: Seq) -> String {
-    format!("{seq:012}")
+#[derive(Serialize, JsonSchema)]
+pub struct ThreadState {
+    pub values: Values,
+    #[serde(flatten)]
+    pub standing: Standing,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Standing {
+    next: Vec<&'static str>,
+    tasks: Vec<Value>,
+    #[schemars(with = "Vec<Value>")]
+    interrupts: Vec<Question>,
+    pub metadata: Object,
+    #[schemars(with = "Option<String>")]
+    created_at: Option<Timestamp>,
+    checkpoint: Checkpoint,
+    checkpoint_id: String,
+    /// The checkpoint again, as JavaScript's SDK reads it after an update.
+    configurable: Checkpoint,
+    parent_checkpoint: Option<Checkpoint>,
+    parent_checkpoint_id: Option<String>,
+}
+
+impl Standing {
+    pub fn new(thread: &ThreadId, State { values, place }: &State) -> Self {
+        let (parent, id) = (place.earlier().last().copied(), checkpoint::id(place.head));
+        let task = |name| json!({"id": id, "name": name, "interrupts": values.questions, "error": null, "checkpoint": null, "state": null, "result": null});
+        Self {
+            next: place.next().into_iter().collect(),
+            tasks: place.next().map(task).into_iter().collect(),
+            interrupts: values.questions.clone(),
+            metadata: metadata(thread, place),
+            created_at: place.at,
+            checkpoint: Checkpoint::new(thread, place.head),
+            configurable: Checkpoint::new(thread, place.head),
+            checkpoint_id: id,
+            parent_checkpoint: parent.map(|seq| Checkpoint::new(thread, seq)),
+            parent_checkpoint_id: parent.map(checkpoint::id),
+        }
+    }
+}
+
+impl ThreadState {
+    pub fn new(thread: &ThreadId, state: State) -> Self {
+        Self { standing: Standing::new(thread, &state), values: state.values }
+    }
+}
+
+pub fn metadata(thread: &ThreadId, place: &Place) -> Object {
+    let step = place.earlier().len() as i64 - 1;
+    object(&json!({"source": place.source, "step": step, "parents": {}, "thread_id": thread, "run_id": place.run}))
 }

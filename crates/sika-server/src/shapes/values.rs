@@ -1,102 +1,150 @@
-//! LangGraph's state values, as a fold of the journal. The messages are the whole transcript,
-//! whatever compaction has done to the model's view.
+//! LangGraph's state, as a fold of the journal. The messages are the whole transcript, whatever
+//! compaction has done to the model's view.
 
+use indexmap::IndexSet;
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::Serialize;
-use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
-use sika_core::{Entry, Event, Outcome, Question, Seq, ThreadId, Todo, ToolCall, ToolResult};
+use serde_json::{Value, json};
+use sika_core::{Entry, Event, Outcome, Question, RunId, Seq, ThreadId, Todo, ToolCall, ToolResult};
 use sika_harness::Goal;
-use sika_store::StoreError;
+use sika_store::{Store, StoreError};
 
 use super::message;
-use crate::App;
+
+#[derive(Default, Serialize, JsonSchema)]
+pub struct Values {
+    #[schemars(with = "Vec<crate::extract::Object>")]
+    messages: Vec<Box<RawValue>>,
+    #[schemars(with = "Vec<String>")]
+    artifacts: IndexSet<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    todos: Option<Vec<Todo>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub goal: Option<Value>,
+    #[serde(rename = "__interrupt__", skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "Vec<Value>")]
+    pub questions: Vec<Question>,
+}
 
 #[derive(Default)]
-pub struct Values {
+pub struct State {
+    pub values: Values,
+    pub place: Place,
+}
+
+/// Where a thread stands, without what has been said.
+#[derive(Default)]
+pub struct Place {
     pub head: Seq,
-    pub parent: Seq,
     pub at: Option<Timestamp>,
-    pub questions: Vec<Question>,
-    messages: Vec<Box<RawValue>>,
+    pub run: Option<RunId>,
+    /// What led here: `input`, `loop` or `update`.
+    pub source: &'static str,
+    /// The entries on the way here at which a step or a turn was complete.
+    checkpoints: Vec<Seq>,
     open_calls: Vec<ToolCall>,
+    awaits_reply: bool,
     is_unfinished: bool,
-    artifacts: Vec<String>,
-    title: Option<String>,
-    todos: Option<Vec<Todo>>,
-    goal: Option<Value>,
 }
 
-#[derive(Serialize)]
-pub struct View<'a> {
-    messages: &'a [Box<RawValue>],
-    artifacts: &'a [String],
-    #[serde(skip_serializing_if = "Option::is_none")]
-    title: Option<&'a String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    todos: Option<&'a Vec<Todo>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    goal: Option<&'a Value>,
-    #[serde(rename = "__interrupt__", skip_serializing_if = "<[_]>::is_empty")]
-    questions: &'a [Question],
-}
-
-impl Values {
-    pub async fn load(app: &App, thread: &ThreadId, until: Option<Seq>) -> Result<Self, StoreError> {
-        app.harness.store().fold(thread, until, Self::default(), |values, entry| _ = values.apply(entry)).await
+impl State {
+    pub async fn load(store: &Store, thread: &ThreadId, until: Option<Seq>) -> Result<Self, StoreError> {
+        store.fold(thread, until, Self::default(), |state, entry| _ = state.apply(entry)).await
     }
 
-    /// Returns whether the view has changed.
+    /// Returns whether the values have changed.
     pub fn apply(&mut self, entry: &Entry) -> bool {
-        (self.head, self.parent, self.at) = (entry.seq, entry.parent, Some(entry.at));
-        let before = self.messages.len();
-        self.track_turn(&entry.event);
-        self.messages.extend(message::of(entry).and_then(|message| to_raw_value(&message).ok()));
+        let values = &mut self.values;
+        let before = values.messages.len();
+        let passed_over = self.place.apply(entry).into_iter().map(|call| ToolResult::unfinished(&call, false));
+        values.messages.extend(passed_over.filter_map(|result| to_raw_value(&message::tool(&result)).ok()));
+        values.messages.extend(message::of(entry).and_then(|message| to_raw_value(&message).ok()));
         match &entry.event {
-            Event::Presented { paths } => {
-                let new: Vec<String> = paths.iter().filter(|path| !self.artifacts.contains(path)).cloned().collect();
-                self.artifacts.extend(new);
-            }
-            Event::Title(title) => self.title = Some(title.clone()),
-            Event::Todos(todos) => self.todos = Some(todos.clone()),
-            Event::Set { key, value } if key == Goal::KEY => {
-                self.goal = Some(value.clone()).filter(Value::is_object);
-                self.goal.iter_mut().for_each(|goal| goal["status"] = "active".into());
-            }
-            Event::Asked(question) => self.questions.push(question.clone()),
-            Event::Answered { question, .. } => self.questions.retain(|open| open.id != *question),
-            _ => return self.messages.len() > before,
+            Event::Presented { paths } => values.artifacts.extend(paths.iter().cloned()),
+            Event::Title(title) => values.title = Some(title.clone()),
+            Event::Todos(todos) => values.todos = Some(todos.clone()),
+            Event::Set { key, value } if key == Goal::KEY => values.goal = goal(value, entry.at),
+            Event::Asked(question) => values.questions.push(question.clone()),
+            Event::Answered { question, .. } => values.questions.retain(|open| open.id != *question),
+            Event::RunEnded(Outcome::Paused) => return false,
+            Event::User(_) | Event::RunEnded(_) if !values.questions.is_empty() => values.questions.clear(),
+            _ => return values.messages.len() > before,
         }
         true
     }
+}
 
-    fn track_turn(&mut self, event: &Event) {
+fn goal(stored: &Value, at: Timestamp) -> Option<Value> {
+    let mut goal = stored.as_object()?.clone();
+    goal.extend([
+        ("status".into(), "active".into()),
+        ("created_at".into(), json!(at)),
+        ("updated_at".into(), json!(at)),
+    ]);
+    Some(goal.into())
+}
+
+impl Place {
+    /// Returns the waiting calls that a new message has passed over.
+    pub fn apply(&mut self, entry: &Entry) -> Vec<ToolCall> {
+        let (event, mut passed_over) = (&entry.event, Vec::new());
+        // A turn's checkpoint is its very last entry, so that it holds the title and the files too.
+        if *event == Event::RunStarted || (entry.run.is_none() && event.is_message()) {
+            self.mark(entry.parent);
+        }
+        (self.head, self.at) = (entry.seq, Some(entry.at));
+        self.run = entry.run.clone().or(self.run.take());
         match event {
             Event::RunStarted => self.is_unfinished = true,
-            Event::RunEnded(Outcome::Paused) => {}
-            Event::RunEnded(_) => (self.is_unfinished, self.questions) = (false, Vec::new()),
-            Event::ToolResult(result) => self.open_calls.retain(|call| call.id != result.call_id),
-            // A message sent to a paused thread passes over the calls that were waiting.
-            Event::User(_) | Event::Reply(_) => {
-                let passed_over =
-                    self.open_calls.drain(..).map(|call| message::tool(&ToolResult::unfinished(&call, false)));
-                self.messages.extend(passed_over.filter_map(|message| to_raw_value(&message).ok()));
-                self.questions.clear();
-                if let Event::Reply(reply) = event {
-                    self.open_calls.clone_from(&reply.calls);
-                }
+            Event::RunEnded(outcome) => self.is_unfinished = *outcome == Outcome::Paused,
+            Event::User(_) => (passed_over, self.awaits_reply) = (std::mem::take(&mut self.open_calls), true),
+            Event::Reply(reply) => {
+                (passed_over, self.awaits_reply) = (std::mem::replace(&mut self.open_calls, reply.calls.clone()), false)
             }
+            Event::ToolResult(result) => {
+                self.open_calls.retain(|call| call.id != result.call_id);
+                self.awaits_reply = true;
+            }
+            Event::Note(_) => self.awaits_reply = true,
             _ => {}
         }
+        self.source = match event {
+            _ if entry.run.is_none() => "update",
+            Event::User(_) => "input",
+            _ => "loop",
+        };
+        let ends_step = match event {
+            Event::Reply(_) => !self.open_calls.is_empty(),
+            _ => event.is_message() && self.open_calls.is_empty(),
+        };
+        if ends_step {
+            self.mark(entry.seq);
+        }
+        passed_over
+    }
+
+    fn mark(&mut self, seq: Seq) {
+        if seq > 0 && self.checkpoints.last() != Some(&seq) {
+            self.checkpoints.push(seq);
+        }
+    }
+
+    pub fn is_checkpoint(&self) -> bool {
+        self.checkpoints.last() == Some(&self.head)
+    }
+
+    /// The checkpoints before this one, oldest first.
+    pub fn earlier(&self) -> &[Seq] {
+        &self.checkpoints[..self.checkpoints.len() - usize::from(self.is_checkpoint())]
     }
 
     /// The node that a running or paused thread takes next.
     pub fn next(&self) -> Option<&'static str> {
-        self.is_unfinished.then_some(if self.open_calls.is_empty() { "model" } else { "tools" })
-    }
-
-    pub fn view(&self) -> View<'_> {
-        let Self { messages, artifacts, title, todos, goal, questions, .. } = self;
-        View { messages, artifacts, title: title.as_ref(), todos: todos.as_ref(), goal: goal.as_ref(), questions }
+        let node = if self.open_calls.is_empty() { self.awaits_reply.then_some("model") } else { Some("tools") };
+        node.filter(|_| self.is_unfinished)
     }
 }

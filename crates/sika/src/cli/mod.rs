@@ -5,6 +5,7 @@ mod convert;
 mod doctor;
 mod run;
 mod serve;
+mod users;
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -38,6 +39,8 @@ enum Command {
     Doctor(Places),
     /// Print the log of commands and guardrail decisions, as JSON lines
     Audit(audit::Audit),
+    /// Manage users, their passwords, API keys and sign-in links
+    Users(users::Users),
 }
 
 impl Cli {
@@ -48,6 +51,7 @@ impl Cli {
             Command::Convert(convert) => convert.run().await,
             Command::Doctor(places) => doctor::run(&places).await,
             Command::Audit(audit) => audit.run().await,
+            Command::Users(users) => users.run().await,
         }
     }
 }
@@ -55,10 +59,10 @@ impl Cli {
 #[derive(Args)]
 struct Places {
     /// The config file [default: ./config.yaml, else the one in the data folder, else none]
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, global = true, value_name = "FILE")]
     config: Option<PathBuf>,
     /// Where threads and their files are kept [default: ~/.sika]
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, global = true, value_name = "DIR")]
     data_dir: Option<PathBuf>,
 }
 

@@ -1,12 +1,13 @@
 //! `sika serve`.
 
 use std::io::ErrorKind;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use sika::{ApiKey, Harness, HarnessError};
+use sika::{Access, ApiKey, Config, CredentialKind, Harness, HarnessError, UserId};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -25,6 +26,9 @@ pub struct Serve {
     /// The port to listen on; 0 picks a free one
     #[arg(long, value_name = "N", default_value_t = 2026)]
     port: u16,
+    /// Let every program on this machine in as the owner; only on loopback
+    #[arg(long)]
+    no_auth: bool,
 }
 
 impl Serve {
@@ -34,25 +38,34 @@ impl Serve {
         raise_open_file_limit();
         // The port comes first: a server that cannot listen must not take up any run.
         let listener = self.listen().await?;
-        let harness = Harness::builder(config).resume_every_thread().build().await?;
-        let (config, address) = (harness.config(), listener.local_addr()?);
+        let address = listener.local_addr()?;
+        let is_open = self.no_auth || config.env.get("DEER_FLOW_AUTH_DISABLED").as_deref() == Some("1");
+        ensure!(
+            !is_open || address.ip().is_loopback(),
+            "without sign-in Sika listens on loopback only; drop --host or --no-auth"
+        );
+        let sources = self.places.sources();
+        let harness = Harness::builder(config)
+            .resume_every_thread()
+            .reloading(move || Config::discover(sources.clone()))
+            .build()
+            .await?;
 
-        let key_file = config.data_dir.join("api-key");
-        let (key, key_source) = match config.env.get("SIKA_API_KEY").as_deref().and_then(ApiKey::new) {
-            Some(key) => (key, "$SIKA_API_KEY".into()),
-            None => {
-                let key = ApiKey::stored_in(&key_file).with_context(|| format!("cannot use {}", key_file.display()))?;
-                (key, format!("$(cat {})", key_file.display()))
-            }
+        let config = harness.config();
+        let (access, way_in) = if is_open {
+            (Access::Open, format!("  open:   http://{address}/"))
+        } else {
+            close(&harness, address).await?
         };
-        eprintln!("Sika is listening on http://{address}");
-        config.file.iter().for_each(|file| eprintln!("  config: {}", file.display()));
-        eprintln!("  data:   {}", config.data_dir.display());
-        eprintln!("  try:    curl -X POST -H \"x-api-key: {key_source}\" http://{address}/api/threads");
-        match harness.models().next() {
-            Some(model) => eprintln!("  model:  {}", model.name),
-            None => eprintln!("\n{}", HarnessError::NoModel),
-        }
+        let source = config.file.iter().map(|file| format!("  config: {}\n", file.display())).collect::<String>();
+        let model = harness
+            .models()
+            .first()
+            .map_or_else(|| format!("\n{}", HarnessError::NoModel), |model| format!("  model:  {}", model.name));
+        eprintln!(
+            "Sika is listening on http://{address}\n{source}  data:   {}\n{way_in}\n{model}",
+            config.data_dir.display()
+        );
 
         let stop = async {
             tokio::select! {
@@ -60,7 +73,7 @@ impl Serve {
                 _ = terminate.recv() => {}
             }
         };
-        sika::serve(listener, harness, key, stop).await?;
+        sika::serve(listener, harness, access, stop).await?;
         Ok(ExitCode::SUCCESS)
     }
 
@@ -80,6 +93,33 @@ impl Serve {
             _ => anyhow!("cannot listen on {}:{}: {error}. Check --host and --port.", self.host, self.port),
         })
     }
+}
+
+/// Returns the server's own key, and the lines that say how to get in.
+async fn close(harness: &Harness, mut address: SocketAddr) -> Result<(Access, String)> {
+    let (config, accounts) = (harness.config(), harness.accounts());
+    let file = config.data_dir.join("api-key");
+    let (key, source) = match config.env.get("SIKA_API_KEY").as_deref().and_then(ApiKey::new) {
+        Some(key) => (key, "$SIKA_API_KEY".into()),
+        None => (
+            ApiKey::stored_in(&file).with_context(|| format!("cannot use {}", file.display()))?,
+            format!("$(cat {})", file.display()),
+        ),
+    };
+    if address.ip().is_unspecified() {
+        address.set_ip(Ipv4Addr::LOCALHOST.into());
+    }
+    // Until an admin has a password, the link is the only way in for a browser.
+    let path = match accounts.needs_setup().await? {
+        true => sika::link_path(&accounts.issue(&UserId::owner(), CredentialKind::Link, "").await?.0),
+        false => "/".into(),
+    };
+    Ok((
+        Access::Closed(key),
+        format!(
+            "  open:   http://{address}{path}\n  try:    curl -H \"x-api-key: {source}\" http://{address}/api/models"
+        ),
+    ))
 }
 
 /// Each streaming run holds two sockets, and the usual soft limit is only 1,024.

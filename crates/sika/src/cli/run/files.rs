@@ -10,8 +10,8 @@ use sika::{Harness, ThreadFiles, ThreadId};
 use sika_sandbox::{OUTPUTS, WORKSPACE};
 
 /// Keeps all the files, or none.
-pub fn upload(harness: &Harness, thread: &ThreadId, paths: &[PathBuf]) -> Result<()> {
-    let (files, limit) = (harness.files(thread), harness.config().settings.uploads.max_file_size);
+pub async fn upload(harness: &Harness, thread: &ThreadId, paths: &[PathBuf]) -> Result<()> {
+    let (files, limit) = (harness.files(thread).await?, harness.config().settings.uploads.max_file_size);
     let open = |path: &PathBuf| {
         if path.is_dir() {
             bail!("{} is a folder; give its files one by one, or as an archive", path.display());
@@ -28,7 +28,12 @@ pub fn upload(harness: &Harness, thread: &ThreadId, paths: &[PathBuf]) -> Result
         }
         staged.push((upload, path.file_name().unwrap_or_default().to_string_lossy()));
     }
-    staged.into_iter().try_for_each(|(upload, name)| Ok(upload.keep(&name).map(drop)?))
+    staged.into_iter().try_for_each(|(upload, name)| upload.keep(&name).map(drop))?;
+    if !paths.is_empty() {
+        harness.store().create_thread(thread.clone(), Default::default()).await?;
+        harness.record_files(thread).await?;
+    }
+    Ok(())
 }
 
 pub struct Delivery {
@@ -51,7 +56,7 @@ impl Delivery {
         if out.ancestors().any(Path::is_file) {
             bail!("--out {} is not a folder", out.display());
         }
-        let mut delivery = Self { files: harness.files(thread), out: out.into(), replaceable: HashSet::new() };
+        let mut delivery = Self { files: harness.files(thread).await?, out: out.into(), replaceable: HashSet::new() };
         for path in harness.state(thread, |state| state.presented().clone()).await? {
             let copy =
                 delivery.places(&path).take_while(|place| place.exists()).find(|place| delivery.is_copy(&path, place));

@@ -90,7 +90,7 @@ impl RunTask {
         let (harness, options) = self.harness().await?;
         let thread = self.thread.clone().unwrap_or_else(ThreadId::random);
         let delivery = Delivery::prepare(&harness, &thread, &self.out).await?;
-        files::upload(&harness, &thread, &self.files)?;
+        files::upload(&harness, &thread, &self.files).await?;
 
         let mut signals = Signals::listen()?;
         let run = self.start(&harness, &thread, options).await?;
@@ -129,10 +129,10 @@ impl RunTask {
             builder = builder.tape(Tape::record(path, task, &options).map_err(|problem| anyhow!(problem))?);
         }
         let harness = builder.build().await?;
-        let names: Vec<&str> = harness.models().map(|model| model.name.as_str()).collect();
+        let names: Vec<String> = harness.models().into_iter().map(|model| model.name).collect();
         match &self.model {
             _ if names.is_empty() => Err(HarnessError::NoModel.into()),
-            Some(name) if !names.contains(&name.as_str()) => {
+            Some(name) if !names.contains(name) => {
                 bail!("there is no model `{name}`; there are: {}", names.join(", "))
             }
             _ => Ok((harness, options)),
@@ -152,7 +152,7 @@ impl RunTask {
             harness.adopt(thread);
             return Ok(last);
         } else {
-            task.create_thread = false;
+            task.new_thread = None;
             task.answer = self
                 .answer
                 .as_ref()

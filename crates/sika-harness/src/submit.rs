@@ -1,0 +1,101 @@
+//! Accepting a task: whatever can be refused is refused here, before anything is stored.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+use sika_core::{Event, Question, ThreadId, ThreadState};
+use sika_store::{JobKind, NewRun, RunRecord, Store, StoreError, WhenBusy};
+
+use crate::assignment::Assignment;
+use crate::middleware::clarification;
+use crate::setup::Setup;
+use crate::task::Orders;
+use crate::workers::Workers;
+use crate::{HarnessError, Task, guard, rewind, webhook};
+
+pub async fn submit(workers: &Arc<Workers>, store: &Store, mut task: Task) -> Result<RunRecord, HarnessError> {
+    let setup = &workers.current.fresh();
+    let orders = check(setup, store, &mut task).await?;
+    if let Some(answer) = &task.answer {
+        let questions = open_questions(setup, store, &task).await?;
+        task.input.splice(0..0, answers(&questions, answer).map_err(HarnessError::Invalid)?);
+    }
+    if let Some(to) = task.from.take() {
+        rewind::record_files(setup, store, &task.thread).await?;
+        task.input.insert(0, Event::Rewound(to));
+    }
+    // Neither a command nor a rewind is for a running agent to take in.
+    let cannot_steer = orders.command_only || matches!(task.input.first(), Some(Event::Rewound(_)));
+
+    workers.adopt(&task.thread);
+    let place = workers.reserve(task.id.as_str(), JobKind::Run);
+    let run = NewRun {
+        webhook: task.webhook.map(|url| webhook::order(url, &task.id)),
+        id: task.id,
+        thread: task.thread,
+        new_thread: task.new_thread,
+        when_busy: if cannot_steer && task.when_busy == WhenBusy::Steer { WhenBusy::Enqueue } else { task.when_busy },
+        start: place.is_some(),
+        not_before: task.not_before,
+        priority: orders.options.priority,
+        listed: !task.keeps_house,
+        input: task.input,
+        blobs: task.blobs,
+        options: serde_json::to_value(&orders).unwrap_or_default(),
+        request: task.request,
+    };
+    let (record, has_started) = store.submit(run).await?;
+    match place.filter(|_| has_started) {
+        Some(place) => place.run(record.clone()),
+        None => setup.wake.notify_one(),
+    }
+    Ok(record)
+}
+
+/// Settles how the task is to be carried out, and whether it can be.
+pub async fn check(setup: &Arc<Setup>, store: &Store, task: &mut Task) -> Result<Orders, HarnessError> {
+    let options = match task.options.take() {
+        None if !task.input.iter().any(Event::is_message) => last_orders(store, &task.thread).await?.options,
+        options => options.unwrap_or_default(),
+    };
+    let command_only = task.apply_command()? || task.keeps_house;
+    let orders =
+        Orders { options, command_only, is_replay: setup.models.is_replaying(), breakpoints: task.breakpoints.clone() };
+    Assignment::unsignalled(setup, store.user(), orders.clone())?;
+    if let Some(url) = &task.webhook {
+        webhook::check(setup, url).await?;
+    }
+    Ok(orders)
+}
+
+pub async fn last_orders(store: &Store, thread: &ThreadId) -> Result<Orders, StoreError> {
+    let last = store.runs(thread, 1, 0).await?.pop();
+    Ok(last.and_then(|run| serde_json::from_value(run.options).ok()).unwrap_or_default())
+}
+
+async fn open_questions(setup: &Setup, store: &Store, task: &Task) -> Result<Vec<Question>, StoreError> {
+    let questions = |state: &ThreadState| state.questions().to_vec();
+    match &task.from {
+        Some(rewind) => {
+            Ok(questions(&store.fold(&task.thread, Some(rewind.to), ThreadState::default(), ThreadState::apply).await?))
+        }
+        None => setup.folds.look(store, &task.thread, questions).await,
+    }
+}
+
+/// The events that give `answer` to the open questions: the same to all, or to each by its id.
+fn answers(questions: &[Question], answer: &Value) -> Result<Vec<Event>, String> {
+    if questions.is_empty() {
+        return Err("this thread is not waiting for an answer".into());
+    }
+    let by_id = questions.iter().any(|question| answer.get(&question.id).is_some());
+    let event = |question: &Question| {
+        let value = if by_id { answer.get(&question.id)? } else { answer };
+        Some(match question.value["type"].as_str() {
+            Some(clarification::KIND) => Ok(clarification::answer(value)),
+            Some(guard::APPROVAL) if let Err(problem) = guard::Answer::read(value) => Err(problem),
+            _ => Ok(Event::Answered { question: question.id.clone(), value: value.clone() }),
+        })
+    };
+    questions.iter().filter_map(event).collect()
+}

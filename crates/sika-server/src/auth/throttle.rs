@@ -1,0 +1,51 @@
+//! Limits on guessing passwords. An attempt counts from when it starts, so guessing in parallel gains
+//! nothing. Behind a proxy all callers share an address, so the tight limit is for each account.
+
+use std::collections::HashMap;
+use std::net::IpAddr;
+use std::time::{Duration, Instant};
+
+use axum::http::StatusCode;
+use parking_lot::Mutex;
+use sika_core::BlobId;
+
+use crate::error::{ApiError, Result};
+
+const WINDOW: Duration = Duration::from_secs(300);
+const MAX_PER_ACCOUNT: u32 = 5;
+const MAX_PER_ADDRESS: u32 = 100;
+
+/// By address and account, or by address alone: the attempts, and when the first was.
+type Counts = HashMap<(IpAddr, Option<BlobId>), (u32, Instant)>;
+
+#[derive(Default)]
+pub struct Throttle(Mutex<Counts>);
+
+impl Throttle {
+    pub fn attempt(&self, from: IpAddr, email: &str) -> Result<()> {
+        let mut counts = self.0.lock();
+        counts.retain(|_, (_, since)| since.elapsed() < WINDOW);
+        let limits = [((from, None), MAX_PER_ADDRESS), ((from, account(email)), MAX_PER_ACCOUNT)];
+        if let Some((_, since)) =
+            limits.iter().find_map(|(key, most)| counts.get(key).filter(|(count, _)| count >= most))
+        {
+            let wait = WINDOW.saturating_sub(since.elapsed()).as_secs() + 1;
+            return Err(ApiError::new(
+                StatusCode::TOO_MANY_REQUESTS,
+                format!("too many attempts; try again in {wait} s"),
+            ));
+        }
+        limits.into_iter().for_each(|(key, _)| counts.entry(key).or_insert((0, Instant::now())).0 += 1);
+        Ok(())
+    }
+
+    pub fn succeeded(&self, from: IpAddr, email: &str) {
+        let mut counts = self.0.lock();
+        counts.remove(&(from, account(email)));
+        counts.entry((from, None)).and_modify(|(count, _)| *count = count.saturating_sub(1));
+    }
+}
+
+fn account(email: &str) -> Option<BlobId> {
+    Some(BlobId::of(email.trim().to_lowercase().as_bytes()))
+}

@@ -1,0 +1,161 @@
+//! A thread's state, now and at its checkpoints.
+
+use std::collections::BTreeSet;
+
+use axum::Json;
+use axum::http::StatusCode;
+use serde_json::Value;
+use sika_core::{Seq, ThreadId};
+use sika_harness::Task;
+
+use crate::auth::Caller;
+use crate::error::Result;
+use crate::extract::{Body, Limit, Metadata, Object, Path, Query, request};
+use crate::openapi::Routes;
+use crate::shapes::checkpoint::{self, Checkpoint};
+use crate::shapes::input;
+use crate::shapes::run_body::Kept;
+use crate::shapes::thread::{self, ThreadState};
+use crate::shapes::values::{Place, State};
+
+pub fn routes(routes: Routes) -> Routes {
+    routes
+        .add("GET /api/threads/{thread_id}/state", "Read the state", latest)
+        .add("GET /api/threads/{thread_id}/state/{checkpoint_id}", "Read the state at a checkpoint", by_id)
+        .add("POST /api/threads/{thread_id}/state/checkpoint", "Read the state at a checkpoint", by_checkpoint)
+        .add(
+            "POST /api/threads/{thread_id}/state",
+            "Change the state, or go back to a checkpoint with the files",
+            update,
+        )
+        .add("PATCH /api/threads/{thread_id}/state", "Change the thread's metadata", label)
+        .add("POST /api/threads/{thread_id}/history", "List the checkpoints of all branches, newest first", history)
+        .add(
+            "GET /api/threads/{thread_id}/history",
+            "List the checkpoints of all branches, newest first",
+            history_by_query,
+        )
+}
+
+request! {
+    struct StateOptions {
+        checkpoint: Checkpoint,
+        /// There are none: a sub-agent has a thread of its own.
+        #[serde(rename = "subgraphs")]
+        _subgraphs: bool,
+    }
+
+    struct StateUpdate {
+        values: Object,
+        checkpoint: Checkpoint,
+        checkpoint_id: Option<String>,
+        /// What comes next follows from the messages.
+        #[serde(rename = "as_node")]
+        _node: String,
+    }
+
+    struct Labels {
+        metadata: Metadata,
+    }
+
+    struct HistoryOptions {
+        limit: Limit<10, 100>,
+        /// A checkpoint or its id.
+        before: Value,
+        metadata: Object,
+        /// Only this one and those that lead to it.
+        checkpoint: Checkpoint,
+    }
+}
+
+async fn at(caller: &Caller, thread: &ThreadId, seq: Option<Seq>) -> Result<Json<ThreadState>> {
+    Ok(Json(ThreadState::new(thread, State::load(caller.store(), thread, seq).await?)))
+}
+
+async fn latest(caller: Caller, Path(thread): Path<ThreadId>, _: Query<StateOptions>) -> Result<Json<ThreadState>> {
+    at(&caller, &thread, None).await
+}
+
+async fn by_id(
+    caller: Caller,
+    Path((thread, id)): Path<(ThreadId, String)>,
+    _: Query<StateOptions>,
+) -> Result<Json<ThreadState>> {
+    at(&caller, &thread, Some(checkpoint::parse(&id)?)).await
+}
+
+async fn by_checkpoint(
+    caller: Caller,
+    Path(thread): Path<ThreadId>,
+    Body(options): Body<StateOptions>,
+) -> Result<Json<ThreadState>> {
+    at(&caller, &thread, options.checkpoint.or_id(&thread, None)?).await
+}
+
+async fn update(
+    caller: Caller,
+    Path(thread): Path<ThreadId>,
+    Body(update): Body<StateUpdate>,
+) -> Result<Json<ThreadState>> {
+    let mut task = Task::on(thread.clone());
+    if let Some(to) = update.checkpoint.or_id(&thread, update.checkpoint_id.as_deref())? {
+        task = task.rewinding_to(to);
+    }
+    input::update(&caller, update.values, &mut task).await?;
+    at(&caller, &thread, Some(caller.amend(task).await?)).await
+}
+
+async fn label(caller: Caller, Path(thread): Path<ThreadId>, Body(labels): Body<Labels>) -> Result<StatusCode> {
+    super::threads::change(&caller, &thread, labels.metadata, None).await.map(|_| StatusCode::NO_CONTENT)
+}
+
+async fn history_by_query(
+    caller: Caller,
+    path: Path<ThreadId>,
+    Query(options): Query<HistoryOptions>,
+) -> Result<Json<Vec<ThreadState>>> {
+    history(caller, path, Body(options)).await
+}
+
+async fn history(
+    caller: Caller,
+    Path(thread): Path<ThreadId>,
+    Body(options): Body<HistoryOptions>,
+) -> Result<Json<Vec<ThreadState>>> {
+    let (store, before) = (caller.store(), checkpoint::parse_any(&thread, options.before)?.unwrap_or(Seq::MAX));
+    // Each checkpoint that is read names the ones before it, so all are found from the tips.
+    let mut ahead: BTreeSet<Seq> = match options.checkpoint.or_id(&thread, None)? {
+        Some(seq) => [seq].into(),
+        None => store.tips(&thread).await?.into_iter().collect(),
+    };
+    let (mut states, mut seen) = (Vec::new(), BTreeSet::new());
+    while states.len() < options.limit.0 as usize
+        && let Some(seq) = ahead.pop_last().filter(|seq| *seq > 0)
+    {
+        if seq >= before && seen.contains(&seq) {
+            continue;
+        }
+        let state = State::load(store, &thread, Some(seq)).await?;
+        let unseen: Vec<Seq> = state.place.earlier().iter().copied().filter(|earlier| seen.insert(*earlier)).collect();
+        ahead.extend(unseen);
+        let metadata = labels_at(&caller, &thread, &state.place).await;
+        if seq < before && sika_store::contains(&metadata, &options.metadata) {
+            let mut state = ThreadState::new(&thread, state);
+            state.standing.metadata = metadata;
+            states.push(state);
+        }
+    }
+    Ok(Json(states))
+}
+
+/// A checkpoint's own metadata, over that of its run.
+async fn labels_at(caller: &Caller, thread: &ThreadId, place: &Place) -> Object {
+    let mut labels = Object::new();
+    if let Some(run) = &place.run
+        && let Ok(run) = caller.store().run(run).await
+    {
+        labels = Kept::of(&run).metadata;
+    }
+    labels.extend(thread::metadata(thread, place));
+    labels
+}

@@ -1,0 +1,101 @@
+//! What a turn did to the files, with a diff of each text file.
+
+use std::io::Read;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use sika_core::{Content, FileChange, FileVersion};
+use sika_sandbox::ThreadFiles;
+use similar::{ChangeTag, TextDiff};
+
+const MAX_FILES: usize = 200;
+const MAX_FILE_BYTES: u64 = 256 << 10;
+const MAX_TOTAL_DIFF_BYTES: usize = 1 << 20;
+/// After this, the diff of one file is finished roughly.
+const PATIENCE: Duration = Duration::from_millis(50);
+
+/// It blocks.
+pub fn report(files: &ThreadFiles, changes: &[FileChange], include_files: bool, include_diff: bool) -> Value {
+    let changes: Vec<&FileChange> = changes.iter().filter(|change| !change.is_touch()).collect();
+    let mut room = if include_diff { MAX_TOTAL_DIFF_BYTES } else { 0 };
+    let mut rows: Vec<Value> = changes.iter().take(MAX_FILES).map(|change| row(files, change, &mut room)).collect();
+    let count = |wanted| changes.iter().filter(|change| status(change) == wanted).count();
+    let sum = |field: &str| rows.iter().filter_map(|row| row[field].as_u64()).sum::<u64>();
+    let summary = json!({
+        "created": count("created"),
+        "modified": count("modified"),
+        "deleted": count("deleted"),
+        "symlink_created": count("symlink_created"),
+        "additions": sum("additions"),
+        "deletions": sum("deletions"),
+        "truncated": changes.len() > MAX_FILES,
+    });
+    rows.retain(|_| include_files);
+    let limits = json!({"max_files": MAX_FILES, "max_file_bytes_for_diff": MAX_FILE_BYTES, "max_total_diff_bytes": MAX_TOTAL_DIFF_BYTES});
+    json!({"available": !changes.is_empty(), "version": 1, "summary": summary, "files": rows, "limits": limits})
+}
+
+fn status(change: &FileChange) -> &'static str {
+    match (&change.before, &change.after) {
+        (None, after) if link(after).is_some() => "symlink_created",
+        (None, _) => "created",
+        (_, None) => "deleted",
+        _ => "modified",
+    }
+}
+
+fn link(version: &Option<FileVersion>) -> Option<&String> {
+    if let Content::Link(target) = &version.as_ref()?.content { Some(target) } else { None }
+}
+
+fn row(files: &ThreadFiles, change: &FileChange, room: &mut usize) -> Value {
+    let FileChange { path, before, after } = change;
+    let texts = text(files, before).and_then(|old| Ok((old, text(files, after)?)));
+    let (mut diff, mut additions, mut deletions, mut reason) = (String::new(), 0, 0, texts.as_ref().err().copied());
+    if let Ok((old, new)) = &texts {
+        let lines = TextDiff::configure().timeout(PATIENCE).diff_lines(old, new);
+        let count = |tag| lines.iter_all_changes().filter(|line| line.tag() == tag).count();
+        (additions, deletions) = (count(ChangeTag::Insert), count(ChangeTag::Delete));
+        let whole = lines.unified_diff().header(&format!("a{path}"), &format!("b{path}")).to_string();
+        match room.checked_sub(whole.len()) {
+            Some(left) => (diff, *room) = (whole, left),
+            None => reason = Some("truncated"),
+        }
+    }
+    let hash = |version: &Option<FileVersion>| {
+        if let Content::Stored(id) = &version.as_ref()?.content { Some(id.clone()) } else { None }
+    };
+    json!({
+        "path": path,
+        "root": path.split('/').nth(3),
+        "status": status(change),
+        "binary": reason == Some("binary"),
+        "sensitive": false,
+        "size_before": before.as_ref().map(|version| version.size),
+        "size_after": after.as_ref().map(|version| version.size),
+        "sha256_before": hash(before),
+        "sha256_after": hash(after),
+        "diff": diff,
+        "diff_truncated": reason == Some("truncated"),
+        "diff_unavailable_reason": reason,
+        "additions": additions,
+        "deletions": deletions,
+        "symlink": reason == Some("symlink"),
+        "symlink_target_before": link(before),
+        "symlink_target_after": link(after),
+    })
+}
+
+/// Fails with the reason why there is no diff.
+fn text(files: &ThreadFiles, version: &Option<FileVersion>) -> Result<String, &'static str> {
+    let mut text = String::new();
+    match version {
+        None => {}
+        Some(FileVersion { content: Content::Link(_), .. }) => return Err("symlink"),
+        Some(FileVersion { content: Content::Stored(id), size: ..=MAX_FILE_BYTES, .. }) => {
+            files.version(id).and_then(|mut file| file.read_to_string(&mut text)).map_err(|_| "binary")?;
+        }
+        Some(_) => return Err("large"),
+    }
+    if text.contains('\0') { Err("binary") } else { Ok(text) }
+}

@@ -37,6 +37,9 @@ pub trait Sandbox: Send + Sync {
     /// The isolation and the limits that are in force.
     fn description(&self) -> &str;
 
+    /// Whether folders are at their own paths, and not only beneath `$SANDBOX_ROOT`.
+    fn has_mounts(&self) -> bool;
+
     fn end(&self);
 }
 

@@ -99,6 +99,11 @@ impl Running {
         self.sandbox.upgrade().map(|started| started.proxy.take_refusals()).unwrap_or_default()
     }
 
+    /// Whether it finds `/mnt` at that path. If not, it does at `$SANDBOX_ROOT/mnt`.
+    pub fn has_mounts(&self) -> bool {
+        self.sandbox.upgrade().is_none_or(|started| started.sandbox.has_mounts())
+    }
+
     /// Sets the command aside. It runs on, but its sandbox may expire or make room for another.
     pub fn rest(&mut self) {
         self.hold = None;

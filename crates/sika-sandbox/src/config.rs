@@ -25,6 +25,8 @@ pub struct SandboxConfig {
     pub mounts: Vec<Mount>,
     /// Extra variables for commands. A `PATH` here also chooses which toolchains are visible.
     pub environment: BTreeMap<String, String>,
+    /// Run commands unconfined on a host where no level of isolation works. It never turns one off.
+    pub allow_host_bash: bool,
     /// What commands may reach: `none`, or any of `registries`, `public` and hosts.
     #[schemars(with = "Vec<String>")]
     pub network: NetworkPolicy,
@@ -50,6 +52,7 @@ impl Default for SandboxConfig {
         Self {
             mounts: Vec::new(),
             environment: BTreeMap::new(),
+            allow_host_bash: false,
             network: NetworkPolicy::default(),
             upstream_proxy: None,
             bash_command_timeout: 600,

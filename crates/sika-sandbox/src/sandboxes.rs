@@ -165,6 +165,13 @@ impl Sandboxes {
         for backend in &self.backends {
             match backend.start(spec.clone()).await {
                 Ok(sandbox) => {
+                    if !barred.is_empty() {
+                        tracing::warn!(
+                            "the sandbox has fallen back on: {}. {}",
+                            sandbox.description(),
+                            barred.join(". ")
+                        );
+                    }
                     self.chosen.get_or_init(|| Choice { backend: backend.clone(), barred });
                     return Ok(Started { sandbox, proxy });
                 }
@@ -172,6 +179,7 @@ impl Sandboxes {
                 Err(error) => return Err(error),
             }
         }
+        barred.push("Or, to run commands with no isolation at all, set sandbox.allow_host_bash".into());
         Err(SandboxError::Unavailable(barred.join(". ")))
     }
 }

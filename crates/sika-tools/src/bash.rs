@@ -5,7 +5,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use sika_core::{Footprint, Tool, ToolContext, ToolError, ToolOutput, TypedTool, async_trait};
-use sika_sandbox::{Exit, Progress, SandboxConfig, Sandboxes, WORKSPACE, quote};
+use sika_sandbox::{Exit, Progress, Running, SandboxConfig, Sandboxes, WORKSPACE, quote};
 
 use crate::capture::{Capture, fresh_name};
 use crate::described::described;
@@ -44,8 +44,8 @@ impl TypedTool for Bash {
     async fn run(&self, arguments: Arguments, context: ToolContext<'_>) -> Result<ToolOutput, ToolError> {
         let (workspace, config) = (context.run.workspace.as_str(), self.0.config());
         let mut capture = Capture::new(self.0.files(workspace), max_chars(config.bash_output_max_chars));
-        let command = if arguments.background { in_background(&arguments.command, config) } else { arguments.command };
-        let mut running = self.0.exec(workspace, &command).await?;
+        let job = arguments.background.then(|| in_background(&arguments.command, config));
+        let mut running = self.0.exec(workspace, job.as_ref().unwrap_or(&arguments.command)).await?;
         let ended = loop {
             match running.next().await {
                 Ok(Progress::Output(bytes)) => capture.push(&bytes).await,
@@ -63,7 +63,7 @@ impl TypedTool for Bash {
             )),
             Err(error) => Some(format!("Error: {error}")),
         };
-        running.refusals().into_iter().chain(note).for_each(|note| add_note(&mut text, note));
+        remarks(&running, &arguments.command, &text).into_iter().chain(note).for_each(|note| add_note(&mut text, note));
         Ok(match ended {
             Ok(Exit::Code(code)) => {
                 ToolOutput { failed: code != 0, ..ToolOutput::text(text) }.with_detail("exit_code", code)
@@ -71,6 +71,17 @@ impl TypedTool for Bash {
             _ => ToolOutput { failed: true, ..ToolOutput::text(text) },
         })
     }
+}
+
+/// What the sandbox has to say about `code` that ran in it and printed `output`.
+pub fn remarks(running: &Running, code: &str, output: &str) -> Vec<String> {
+    let starts_a_path = |before: &str| !before.ends_with(|last: char| last.is_alphanumeric() || last == '}');
+    let names_a_mount = |text: &str| text.match_indices("/mnt/").any(|(at, _)| starts_a_path(&text[..at]));
+    let is_astray =
+        !running.has_mounts() && !code.contains("SANDBOX_ROOT") && [code, output].into_iter().any(names_a_mount);
+    let astray = "On this host, code finds /mnt only at $SANDBOX_ROOT/mnt, and /tmp at $TMPDIR. Relative paths such as \
+        ../uploads and ../outputs work. The file tools still take /mnt";
+    running.refusals().into_iter().chain(is_astray.then(|| astray.into())).collect()
 }
 
 pub fn exit_note(code: i32, config: &SandboxConfig) -> String {

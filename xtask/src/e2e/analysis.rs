@@ -1,5 +1,8 @@
 //! Real package managers through the sandbox's proxy, and a real chart. The model is scripted.
 
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use sika_testkit::{Api, Home, Script, Turn};
@@ -11,7 +14,7 @@ use crate::programs::{cache, conda_package, stdout_of};
 const CHART: &str = "/mnt/user-data/outputs/figure-1.png";
 
 const READ: &str = "import pandas as pd
-totals = pd.read_excel('/mnt/user-data/uploads/销售.xlsx').groupby('地区')['收入'].sum().sort_values(ascending=False)
+totals = pd.read_excel('../uploads/销售.xlsx').groupby('地区')['收入'].sum().sort_values(ascending=False)
 pd.__file__";
 
 /// As models write it: with a font that few machines have.
@@ -25,6 +28,30 @@ print([(label.get_text(), int(bar.get_height())) for label, bar in zip(axes.get_
 
 /// Leaves the chart in the cache, to be looked at.
 pub async fn chart_from_a_workbook(parts: &Parts) -> Result<()> {
+    chart(parts, &parts.binary, "Read-only file system").await
+}
+
+/// With the machine's own pip and npm, and no config.
+pub async fn pip_and_npm_install(parts: &Parts) -> Result<()> {
+    install(parts, &parts.binary).await
+}
+
+/// Both of those under Landlock, in a user namespace that allows no others.
+pub async fn without_namespaces(parts: &Parts) -> Result<()> {
+    let barred = cache()?.join("without-namespaces");
+    let bar = r#"echo 0 > /proc/sys/user/max_user_namespaces && exec "$0" "$@""#;
+    let script = format!("#!/bin/sh\nexec unshare --map-root-user sh -c '{bar}' '{}' \"$@\"\n", parts.binary.display());
+    std::fs::write(&barred, script)?;
+    std::fs::set_permissions(&barred, PermissionsExt::from_mode(0o755))?;
+    let server = Home::new(&parts.scripted).serve(&barred).await;
+    let astray = Turn::call("bash", json!({"command": "ls /mnt/user-data"}));
+    expect(&play(parts, &server, &server.thread().await, [astray]).await, 0, "only at $SANDBOX_ROOT/mnt")?;
+    install(parts, &barred).await?;
+    chart(parts, &barred, "Permission denied").await
+}
+
+/// `refusal` is what another thread gets when it tries to change the shared packages.
+async fn chart(parts: &Parts, binary: &Path, refusal: &str) -> Result<()> {
     install_a_chinese_font().await?;
     // A Python of our own, since the machine's may have pandas already.
     let programs = conda_package("python", "=3.12").await?;
@@ -34,12 +61,12 @@ pub async fn chart_from_a_workbook(parts: &Parts) -> Result<()> {
     let (workbook, mut write) = (home.path().join("workbook.xlsx"), Command::new(programs.join("python3")));
     stdout_of(write.args(["-c", include_str!("workbook.py")]).arg(&workbook).arg(rows.to_string())).await?;
 
-    let server = home.serve(&parts.binary).await;
+    let server = home.serve(binary).await;
     let thread = server.thread().await;
     ensure!(server.upload(&thread, &[("销售.xlsx", std::fs::read(workbook)?)]).await.0 == 200, "the upload failed");
     let present = Turn::call("present_files", json!({"filepaths": [CHART]}));
     let script = play(parts, &server, &thread, [python(READ), python(DRAW), present]).await;
-    expect(&script, 0, "/opt/sandbox/")?;
+    expect(&script, 0, "/cpython-312-")?;
     expect(&script, 1, &format!("[('华东', 165), ('华南', 95), ('华北', 70)]\n[Saved {CHART}]"))?;
     expect(&script, 2, "Presented")?;
     ensure!(!script.results(1)[0].contains("Glyph"), "a label has no font: {}", script.results(1)[0]);
@@ -52,12 +79,11 @@ pub async fn chart_from_a_workbook(parts: &Parts) -> Result<()> {
     eprintln!("      chart: {}", kept.display());
 
     let change = python("import numpy; open(numpy.__file__, 'a')");
-    expect(&play(parts, &server, &server.thread().await, [change]).await, 0, "Read-only file system: '/opt/sandbox/")
+    expect(&play(parts, &server, &server.thread().await, [change]).await, 0, refusal)
 }
 
-/// With the machine's own pip and npm, and no config.
-pub async fn pip_and_npm_install(parts: &Parts) -> Result<()> {
-    let server = Home::new(&parts.scripted).serve(&parts.binary).await;
+async fn install(parts: &Parts, binary: &Path) -> Result<()> {
+    let server = Home::new(&parts.scripted).serve(binary).await;
     let commands = [
         "python3 -m pip install -q cowsay==6.1 && cowsay -t \"$((6 * 7))\"",
         "python3 -m venv own && own/bin/pip install -q cowsay==6.1 && own/bin/cowsay -t \"$((6 * 7))\"",

@@ -21,6 +21,7 @@ use crate::scenario::{Scenario, scenarios, select};
 const SCENARIOS: &[Scenario<Parts, ()>] = scenarios![
     analysis::chart_from_a_workbook,
     analysis::pip_and_npm_install,
+    analysis::without_namespaces,
     inference::answer_without_config,
     inference::chat_completions,
     inference::responses,

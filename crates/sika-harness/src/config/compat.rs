@@ -54,8 +54,6 @@ fn refuse_what_cannot_work(keys: &Map<String, Value>) -> Result<(), String> {
 }
 
 fn adapt_sandbox(sandbox: &mut Map<String, Value>, warnings: &mut Vec<String>) -> Result<(), String> {
-    // Commands are always isolated, so there is nothing for this key to allow.
-    sandbox.shift_remove("allow_host_bash");
     match sandbox.shift_remove("use") {
         None | Some(Value::Null) => {}
         Some(class) if class == LOCAL_SANDBOX => {}

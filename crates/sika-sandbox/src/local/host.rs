@@ -24,6 +24,16 @@ const SYSTEM: &[&str] = &[
     "/var/lib/ghostscript",
     "/var/lib/libreoffice",
     "/var/lib/texmf",
+    // macOS
+    "/Applications/Xcode.app",
+    "/Library/Apple",
+    "/Library/Developer/CommandLineTools",
+    "/Library/Fonts",
+    "/Library/Frameworks",
+    "/System/Library",
+    "/System/Volumes/Preboot/Cryptexes",
+    "/private/var/db/timezone",
+    "/private/var/select",
 ];
 
 /// The parts of `/etc` that programs need in order to run.
@@ -43,7 +53,7 @@ const INHERITED: &str = "ASDF_DATA_DIR CONDA_PREFIX GOROOT JAVA_HOME PYENV_ROOT 
     RUSTUP_TOOLCHAIN TZ VIRTUAL_ENV";
 
 const FIXED: &[(&str, &str)] = &[
-    ("LANG", "C.UTF-8"),
+    ("LANG", if cfg!(target_os = "macos") { "en_US.UTF-8" } else { "C.UTF-8" }),
     ("LOGNAME", "sandbox"),
     // What pip installs goes in the thread's home folder, where it cannot break the system.
     ("PIP_BREAK_SYSTEM_PACKAGES", "1"),

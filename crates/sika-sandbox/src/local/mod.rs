@@ -1,17 +1,23 @@
-//! The local Linux sandbox, as the server sees it: starting one and handing it commands.
+//! The local sandbox, as the server sees it: starting one and handing it commands.
 //!
 //! The server re-runs its own executable (see [`init`]) and keeps one socket to it. The sandbox
-//! lives exactly as long as that socket is open, so it ends however the server does.
+//! lives exactly as long as that socket is open, so it ends however the server does. Each
+//! [`Level`] of isolation is a backend of its own.
 
+#[cfg(target_os = "linux")]
+mod broker;
 mod host;
 mod init;
+mod layout;
 mod process;
 mod protocol;
+mod seatbelt;
 mod toolchains;
 
-use std::collections::BTreeMap;
 use std::io;
+use std::net::Ipv4Addr;
 use std::os::fd::{AsFd, OwnedFd};
+use std::path::PathBuf;
 use std::process::Stdio;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -19,29 +25,36 @@ use std::time::Duration;
 use async_trait::async_trait;
 use tokio::io::{AsyncWriteExt, Interest};
 use tokio::net::{TcpListener, UnixStream};
+use tokio::process::Command;
 use tokio::task::JoinSet;
 
 use crate::backend::{self, Backend, Spec};
-use crate::config::HOME;
-use crate::network::Target;
-use crate::{FileError, SandboxConfig, SandboxError, USER_DATA};
+use crate::network::{Proxy, Target};
+use crate::{SandboxConfig, SandboxError};
 use host::HostView;
 use process::Process;
-use protocol::{Bind, Failure, Plan, Ready};
+use protocol::{Failure, Level, Plan, Ready};
 
-/// Where commands find the proxy, on the sandbox's own loopback.
+/// Where commands find the proxy, unless they share the host's ports.
 const PROXY_PORT: u16 = 23128;
 
 /// How long a sandbox may take to come up, or to begin a command.
 const START_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// The ways to isolate commands on this host, the strongest first.
+/// The ways to run commands on this host, the strongest first.
 pub fn backends(config: &SandboxConfig) -> Vec<Arc<dyn Backend>> {
-    vec![Arc::new(Local { config: config.clone().into(), host: Arc::default() })]
+    let confined: &[Level] = match std::env::consts::OS {
+        "linux" => &[Level::Namespaces, Level::Landlock],
+        _ => &[Level::Seatbelt],
+    };
+    let levels = confined.iter().copied().chain(config.allow_host_bash.then_some(Level::Unconfined));
+    let (config, host) = (Arc::new(config.clone()), Arc::<OnceLock<_>>::default());
+    levels.map(|level| Arc::new(Local { level, config: config.clone(), host: host.clone() }) as _).collect()
 }
 
 #[derive(Clone)]
 struct Local {
+    level: Level,
     config: Arc<SandboxConfig>,
     host: Arc<OnceLock<HostView>>,
 }
@@ -49,75 +62,72 @@ struct Local {
 struct Sandbox {
     control: UnixStream,
     description: String,
+    has_mounts: bool,
     _connections: JoinSet<()>,
 }
 
 #[async_trait]
 impl Backend for Local {
     async fn start(&self, spec: Spec) -> Result<Box<dyn backend::Sandbox>, SandboxError> {
-        let (this, proxy) = (self.clone(), spec.proxy.clone());
-        let mut services = proxy.network.local_services();
-        services.retain(|service| service.port != PROXY_PORT);
-        let ports = services.iter().map(|service| service.port).chain([PROXY_PORT]).collect();
-        let plan = tokio::task::spawn_blocking(move || this.plan(&spec, ports)).await.map_err(io::Error::other)??;
-        let (control, ready, listeners) = in_time(launch(&plan)).await?;
-        let description = ready.map_err(|failure| match failure {
-            Failure::Barred(cause) => SandboxError::Unavailable(format!("{cause}. {}", host::mend())),
-            Failure::Other(cause) => io::Error::other(cause).into(),
-        })?;
+        let (Self { level, config, host }, proxy) = (self.clone(), spec.proxy.clone());
         let mut connections = JoinSet::new();
-        let services = services.into_iter().map(Some).chain([None::<Target>]);
-        for (listener, service) in listeners.into_iter().map(std::net::TcpListener::from).zip(services) {
-            listener.set_nonblocking(true)?;
-            let (listener, proxy) = (TcpListener::from_std(listener)?, proxy.clone());
-            connections.spawn(async move { proxy.serve(|| async { Ok(listener.accept().await?.0) }, service).await });
+        let proxy_port = match level {
+            Level::Namespaces | Level::Landlock => PROXY_PORT,
+            Level::Seatbelt | Level::Unconfined => {
+                let listener = std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+                let port = listener.local_addr()?.port();
+                connections.spawn(listen(listener, proxy.clone(), None)?);
+                port
+            }
+        };
+        let mut services = proxy.network.local_services();
+        services.retain(|service| service.port != proxy_port);
+        let ports = services.iter().map(|service| service.port).collect();
+        let lay_out = move || {
+            let host = host.get_or_init(|| HostView::discover(&config.environment, &spec.proxy.network));
+            layout::plan(level, &config, host, &spec, proxy_port, ports)
+        };
+        let plan = tokio::task::spawn_blocking(lay_out).await.map_err(io::Error::other)??;
+
+        let (control, ready, gates) = in_time(launch(&plan)).await?;
+        let description = ready.map_err(|failure| match (failure, level) {
+            (Failure::Barred(cause), Level::Namespaces) => {
+                SandboxError::Unavailable(format!("{cause}. {}", host::mend()))
+            }
+            (Failure::Barred(cause), _) => SandboxError::Unavailable(cause),
+            (Failure::Other(cause), _) => io::Error::other(cause).into(),
+        })?;
+        for (gate, service) in gates.into_iter().zip(std::iter::once(None).chain(services.into_iter().map(Some))) {
+            match level {
+                #[cfg(target_os = "linux")]
+                Level::Landlock => connections.spawn(broker::serve(gate, proxy.clone())?),
+                _ => connections.spawn(listen(gate.into(), proxy.clone(), service)?),
+            };
         }
-        Ok(Box::new(Sandbox { control, description, _connections: connections }))
+        let has_mounts = level == Level::Namespaces;
+        Ok(Box::new(Sandbox { control, description, has_mounts, _connections: connections }))
     }
 }
 
-impl Local {
-    fn plan(&self, spec: &Spec, ports: Vec<u16>) -> Result<Plan, SandboxError> {
-        let (config, files) = (&self.config, &spec.files);
-        files.create_folders()?;
-        std::fs::create_dir_all(files.home()).map_err(|error| FileError::from_io(HOME, error))?;
-        let host = self.host.get_or_init(|| HostView::discover(&config.environment, &spec.proxy.network));
-
-        let bind = |source, target, read_only| Bind { source, target, read_only };
-        let mut binds = vec![bind(files.user_data(), USER_DATA.into(), false), bind(files.home(), HOME.into(), false)];
-        binds.extend(spec.mounts.iter().map(|m| bind(m.host_path.clone(), m.container_path.clone(), m.read_only)));
-        let (shared, masks) = host.binds_and_masks(&spec.hidden, &binds);
-        binds.extend(shared);
-        Ok(Plan {
-            binds,
-            masks,
-            links: host.links.clone(),
-            texts: host.texts.clone(),
-            environment: environment(host, HOME, PROXY_PORT),
-            ports,
-            memory_mb: config.memory_limit_mb,
-            processes: config.process_limit,
-        })
-    }
-}
-
-fn environment(host: &HostView, home: &str, proxy_port: u16) -> BTreeMap<String, String> {
-    // Installers cannot write beside the host's programs, so theirs go in the home folder.
-    let mut all =
-        BTreeMap::from([("HOME".into(), home.into()), ("NPM_CONFIG_PREFIX".into(), format!("{home}/.local"))]);
-    all.extend(host.environment.clone());
-    all.entry("PATH".into()).and_modify(|path| *path = format!("{home}/.local/bin:{path}"));
-    let (proxy, direct) = (format!("http://127.0.0.1:{proxy_port}"), "localhost,127.0.0.1,::1,0.0.0.0,sandbox");
-    for (name, value) in [("http_proxy", &*proxy), ("https_proxy", &proxy), ("no_proxy", direct)] {
-        all.extend([(name.into(), value.into()), (name.to_uppercase(), value.into())]);
-    }
-    all
+fn listen(
+    listener: std::net::TcpListener,
+    proxy: Arc<Proxy>,
+    service: Option<Target>,
+) -> io::Result<impl Future<Output = ()>> {
+    listener.set_nonblocking(true)?;
+    let listener = TcpListener::from_std(listener)?;
+    Ok(async move { proxy.serve(|| async { Ok(listener.accept().await?.0) }, service).await })
 }
 
 async fn launch(plan: &Plan) -> io::Result<(UnixStream, Ready, Vec<OwnedFd>)> {
     let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
     // This path names the running executable even after an upgrade has replaced the file.
-    let mut keeper = tokio::process::Command::new("/proc/self/exe")
+    let own = if cfg!(target_os = "linux") { PathBuf::from("/proc/self/exe") } else { std::env::current_exe()? };
+    let mut command = match plan.level {
+        Level::Seatbelt => seatbelt::command(plan, &own.canonicalize()?),
+        _ => Command::new(own),
+    };
+    let spawned = command
         .arg0("sika-sandbox")
         .arg("--sandbox-init")
         .env_clear()
@@ -127,15 +137,28 @@ async fn launch(plan: &Plan) -> io::Result<(UnixStream, Ready, Vec<OwnedFd>)> {
         .stderr(Stdio::null())
         // A signal to the server's group, such as Ctrl-C, is for the server to act on.
         .process_group(0)
-        .spawn()?;
-    tokio::spawn(async move { keeper.wait().await });
-
+        .spawn();
+    // It holds the other end of the socket, which has to close when the init dies.
+    drop(command);
     ours.set_nonblocking(true)?;
     let mut control = UnixStream::from_std(ours)?;
-    control.write_all(&protocol::line(plan)?).await?;
-    let (reply, listeners) = control.async_io(Interest::READABLE, || protocol::receive(control.as_fd())).await?;
-    let ready = serde_json::from_slice(&reply).map_err(|_| io::Error::other("its init exited without a word"))?;
-    Ok((control, ready, listeners))
+    let greeting = async {
+        let mut keeper = spawned?;
+        tokio::spawn(async move { keeper.wait().await });
+        control.write_all(&protocol::line(plan)?).await?;
+        let (reply, gates) = control.async_io(Interest::READABLE, || protocol::receive(control.as_fd())).await?;
+        let ready = serde_json::from_slice(&reply).map_err(|_| io::Error::other("its init exited without a word"))?;
+        Ok((ready, gates))
+    };
+    let greeted: io::Result<_> = greeting.await;
+    match greeted.inspect_err(|_| plan.remove_scratch()) {
+        Ok((ready, gates)) => Ok((control, ready, gates)),
+        // It is missing, or refuses to run inside another sandbox.
+        Err(error) if plan.level == Level::Seatbelt => {
+            Ok((control, Err(Failure::Barred(format!("cannot use sandbox-exec: {error}"))), Vec::new()))
+        }
+        Err(error) => Err(error),
+    }
 }
 
 async fn in_time<T>(work: impl Future<Output = io::Result<T>>) -> io::Result<T> {
@@ -158,6 +181,10 @@ impl backend::Sandbox for Sandbox {
 
     fn description(&self) -> &str {
         &self.description
+    }
+
+    fn has_mounts(&self) -> bool {
+        self.has_mounts
     }
 
     fn end(&self) {

@@ -1,10 +1,9 @@
 //! The server's end of one command: its output, its exit and its deadline.
 
-use std::fs::File;
-use std::io::{self, Write};
+use std::io;
+use std::os::unix::fs::FileExt;
 
 use async_trait::async_trait;
-use rustix::fs::{MemfdFlags, memfd_create};
 use tokio::io::{AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::UnixStream;
 use tokio::net::unix::pipe;
@@ -25,8 +24,11 @@ pub struct Process {
 
 impl Process {
     pub(super) fn prepare(command: &str, with_input: bool) -> io::Result<(Self, Request)> {
-        let mut script = File::from(memfd_create("command", MemfdFlags::CLOEXEC)?);
-        script.write_all(command.as_bytes())?;
+        #[cfg(target_os = "linux")]
+        let script = std::fs::File::from(rustix::fs::memfd_create("command", rustix::fs::MemfdFlags::CLOEXEC)?);
+        #[cfg(not(target_os = "linux"))]
+        let script = tempfile::tempfile()?;
+        script.write_all_at(command.as_bytes(), 0)?;
         let (link, their_link) = std::os::unix::net::UnixStream::pair()?;
         link.set_nonblocking(true)?;
         let (reader, writer) = io::pipe()?;

@@ -14,8 +14,18 @@ use rustix::net::{
 };
 use serde::{Deserialize, Serialize};
 
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Level {
+    Namespaces,
+    Landlock,
+    Seatbelt,
+    Unconfined,
+}
+
 #[derive(Serialize, Deserialize)]
 pub struct Plan {
+    pub level: Level,
+    /// Without namespaces, each is allowed where it lies.
     pub binds: Vec<Bind>,
     /// Paths in the sandbox to cover up.
     pub masks: Vec<PathBuf>,
@@ -23,11 +33,21 @@ pub struct Plan {
     pub links: BTreeMap<PathBuf, PathBuf>,
     /// Files to create, with their text.
     pub texts: BTreeMap<PathBuf, String>,
-    /// Ports of the sandbox's loopback on which the server is to listen.
+    /// Where commands find the thread's folders.
+    pub user_data: PathBuf,
+    /// `$SANDBOX_ROOT`, which goes with the sandbox.
+    pub scratch: Option<PathBuf>,
+    /// The proxy's port on the loopback, then those of the host's services that may be reached.
     pub ports: Vec<u16>,
     pub environment: BTreeMap<String, String>,
     pub memory_mb: u64,
     pub processes: u64,
+}
+
+impl Plan {
+    pub fn remove_scratch(&self) {
+        self.scratch.as_ref().map(std::fs::remove_dir_all);
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -87,6 +107,10 @@ impl Request {
 
 /// Room for the ports that the policy may name, and as many for mirrors.
 const MAX_FDS: usize = 2 * crate::network::MAX_LOCAL_SERVICES + 1;
+#[cfg(target_os = "linux")]
+const FLAGS: (SendFlags, RecvFlags) = (SendFlags::NOSIGNAL, RecvFlags::CMSG_CLOEXEC);
+#[cfg(not(target_os = "linux"))]
+const FLAGS: (SendFlags, RecvFlags) = (SendFlags::empty(), RecvFlags::empty());
 const MAX_MESSAGE_BYTES: usize = 16 * 1024;
 
 pub fn send<'a>(socket: BorrowedFd, bytes: &[u8], fds: impl IntoIterator<Item = &'a OwnedFd>) -> io::Result<()> {
@@ -96,7 +120,7 @@ pub fn send<'a>(socket: BorrowedFd, bytes: &[u8], fds: impl IntoIterator<Item = 
     if !fds.is_empty() {
         attached.push(SendAncillaryMessage::ScmRights(&fds));
     }
-    rustix::net::sendmsg(socket, &[IoSlice::new(bytes)], &mut attached, SendFlags::NOSIGNAL)?;
+    rustix::net::sendmsg(socket, &[IoSlice::new(bytes)], &mut attached, FLAGS.0)?;
     Ok(())
 }
 
@@ -104,8 +128,12 @@ pub fn send<'a>(socket: BorrowedFd, bytes: &[u8], fds: impl IntoIterator<Item = 
 pub fn receive(socket: BorrowedFd) -> io::Result<(Vec<u8>, Vec<OwnedFd>)> {
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_FDS))];
     let (mut attached, mut bytes) = (RecvAncillaryBuffer::new(&mut space), vec![0; MAX_MESSAGE_BYTES]);
-    let got = rustix::net::recvmsg(socket, &mut [IoSliceMut::new(&mut bytes)], &mut attached, RecvFlags::CMSG_CLOEXEC)?;
+    let got = rustix::net::recvmsg(socket, &mut [IoSliceMut::new(&mut bytes)], &mut attached, FLAGS.1)?;
     bytes.truncate(got.bytes);
     let Some(RecvAncillaryMessage::ScmRights(fds)) = attached.drain().next() else { return Ok((bytes, Vec::new())) };
-    Ok((bytes, fds.collect()))
+    let fds: Vec<OwnedFd> = fds.collect();
+    if FLAGS.1.is_empty() {
+        fds.iter().try_for_each(|fd| rustix::io::fcntl_setfd(fd, rustix::io::FdFlags::CLOEXEC))?;
+    }
+    Ok((bytes, fds))
 }

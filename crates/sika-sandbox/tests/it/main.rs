@@ -4,6 +4,8 @@
 #[cfg(target_os = "linux")]
 mod commands;
 mod config;
+#[cfg(target_os = "linux")]
+mod fallback;
 mod files;
 #[cfg(target_os = "linux")]
 mod fixture;

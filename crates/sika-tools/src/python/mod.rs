@@ -15,7 +15,7 @@ use serde_json::json;
 use sika_core::{Footprint, Run, ThreadId, ToolContext, ToolError, ToolOutput, TypedTool, async_trait};
 use sika_sandbox::{Exit, Sandboxes};
 
-use crate::bash::exit_note;
+use crate::bash::{exit_note, remarks};
 use crate::capture::Capture;
 use crate::{add_note, max_chars};
 use interpreter::{Death, Interpreter, Report};
@@ -65,7 +65,9 @@ impl TypedTool for Python {
         let mut interpreter = self.take(run).await?;
         let ended = self.run_cell(&mut interpreter, &arguments.code, run, &mut capture).await;
         let mut output = ToolOutput::text(capture.finish().await);
-        interpreter.running.refusals().into_iter().for_each(|note| add_note(&mut output.text, note));
+        for remark in remarks(&interpreter.running, &arguments.code, &output.text) {
+            add_note(&mut output.text, remark);
+        }
         match ended {
             Ok((failed, figures)) => {
                 self.put_back(run, interpreter);

@@ -1,33 +1,37 @@
 //! The sandbox's own processes, which are the server's executable run again.
 //!
-//! The first is the keeper. It stays outside, waits, and removes the cgroup afterwards, even if the
-//! server was killed. Its child is the init: process 1 of the new namespaces, which builds the file
-//! system, gives up every privilege and then runs commands. When it exits, the kernel kills the rest.
+//! The first is the keeper. It stays outside, waits, and cleans up afterwards, even if the server
+//! was killed. Its child is the init, which confines itself as the plan's level says and then runs
+//! commands. With namespaces it is process 1, so the kernel kills the rest when it exits; at the
+//! other levels the keeper does.
 //!
 //! Both take over before `main`, so a program needs no code for this, and both have one thread.
 #![allow(unsafe_code)]
 
-mod confine;
-mod limits;
-mod rootfs;
 mod serve;
-mod tree;
+#[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
+#[cfg_attr(not(target_os = "linux"), path = "macos.rs")]
+mod system;
 
 use std::io::{self, BufRead, BufReader};
-use std::net::{Ipv4Addr, TcpListener};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 
 use rustix::process::{Pid, WaitOptions};
 
-use super::protocol::{self, Failure, Plan, Ready};
-use limits::Cgroups;
+use super::protocol::{self, Failure, Level, Plan, Ready};
+use system::Keeper;
 
 const TRIGGER: &str = "SIKA_SANDBOX_INIT";
+const UNCONFINED: &str = "NO ISOLATION, by allow_host_bash: commands can use the host's files and network";
+
+/// What is in force, and the descriptors through which the server is to give the sandbox a network.
+type Confined = Result<(String, Vec<OwnedFd>), Failure>;
 
 // SAFETY: the loader calls each pointer in this section once before `main`, with the C ABI, under
 // which the function may ignore the arguments.
-#[unsafe(link_section = ".init_array")]
+#[cfg_attr(target_os = "linux", unsafe(link_section = ".init_array"))]
+#[cfg_attr(target_os = "macos", unsafe(link_section = "__DATA,__mod_init_func,mod_init_funcs"))]
 #[used]
 static BEFORE_MAIN: extern "C" fn() = take_over_if_asked;
 
@@ -48,35 +52,36 @@ extern "C" fn take_over_if_asked() {
 
 fn run() -> io::Result<()> {
     // SAFETY: nothing in this process owns a descriptor yet. Any that is open leaked from the server.
-    unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0) };
+    unsafe { system::close_descriptors() };
     let control = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     let mut line = String::new();
     BufReader::new(&control).read_line(&mut line)?;
     let plan: Plan = serde_json::from_str(&line)?;
 
-    let cgroups = Cgroups::create(&plan);
-    let outcome = match confine::enter_user_namespace().and_then(|()| fork()) {
+    let keeper = Keeper::new(&plan);
+    let confined = match keeper.prepare().and_then(|()| fork()) {
         Ok(Some(init)) => {
             // Only the init may hold the socket, or the server would not notice its death.
             drop(control);
             // SAFETY: standard input is that same socket, and is not used again.
             unsafe { libc::close(0) };
-            rustix::io::retry_on_intr(|| rustix::process::waitpid(Some(init), WaitOptions::empty()))?;
-            cgroups.remove();
+            outlive(init);
+            keeper.clean_up(Some(init));
             return Ok(());
         }
-        Ok(None) => set_up(&plan, &cgroups),
+        // A new session has no terminal to read from or type into.
+        Ok(None) => rustix::process::setsid().step("leave the server's session").and_then(|_| keeper.confine()),
         Err(failure) => {
-            cgroups.remove();
+            keeper.clean_up(None);
             Err(failure)
         }
     };
-    let (ready, listeners): (Ready, _) = match outcome {
-        Ok((description, listeners)) => (Ok(description), listeners),
+    let (ready, gates): (Ready, _) = match confined {
+        Ok((description, gates)) => (Ok(description), gates),
         Err(failure) => (Err(failure), Vec::new()),
     };
-    protocol::send(control.as_fd(), &protocol::line(&ready)?, &listeners)?;
-    drop(listeners);
+    protocol::send(control.as_fd(), &protocol::line(&ready)?, &gates)?;
+    drop(gates);
     if ready.is_ok() { serve::serve(&control, &plan) } else { Ok(()) }
 }
 
@@ -86,14 +91,15 @@ fn fork() -> Result<Option<Pid>, Failure> {
     Ok(Pid::from_raw(pid as i32))
 }
 
-fn set_up(plan: &Plan, cgroups: &Cgroups) -> Result<(String, Vec<OwnedFd>), Failure> {
-    let limits = limits::apply(plan, cgroups)?;
-    confine::enter_other_namespaces()?;
-    let listen = |&port| TcpListener::bind((Ipv4Addr::LOCALHOST, port)).map(OwnedFd::from);
-    let listeners = plan.ports.iter().map(listen).collect::<Result<_, _>>().step("listen for the proxy")?;
-    rootfs::build(plan)?;
-    confine::drop_privileges()?;
-    Ok((format!("Linux namespaces and seccomp, no capabilities; {limits}"), listeners))
+/// Reaps orphans until the init has exited. One that a command has stopped is of no more use.
+fn outlive(init: Pid) {
+    while let Ok(Some((pid, status))) = rustix::io::retry_on_intr(|| rustix::process::wait(WaitOptions::UNTRACED)) {
+        match pid == init {
+            true if status.stopped() => drop(rustix::process::kill_process(init, rustix::process::Signal::KILL)),
+            true => break,
+            false => {}
+        }
+    }
 }
 
 /// The result of a C call that returns -1 on failure.
@@ -101,19 +107,13 @@ fn checked(result: i64) -> io::Result<i64> {
     if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
 }
 
-/// Says which step of the set-up failed.
 trait Step<T> {
+    /// Says which step of the set-up failed.
     fn step(self, what: &str) -> Result<T, Failure>;
-    /// For a step that fails only where the host forbids or lacks it.
-    fn privileged_step(self, what: &str) -> Result<T, Failure>;
 }
 
 impl<T, E: Into<io::Error>> Step<T> for Result<T, E> {
     fn step(self, what: &str) -> Result<T, Failure> {
         self.map_err(|error| Failure::Other(format!("cannot {what}: {}", error.into())))
-    }
-
-    fn privileged_step(self, what: &str) -> Result<T, Failure> {
-        self.map_err(|error| Failure::Barred(format!("cannot {what}: {}", error.into())))
     }
 }

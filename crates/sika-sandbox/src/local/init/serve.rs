@@ -2,19 +2,18 @@
 //! exit when the server goes.
 
 use std::io;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, IntoRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
+use std::sync::atomic::{AtomicI32, Ordering};
 
 use rustix::event::{PollFd, PollFlags};
 use rustix::io::Errno;
-use rustix::net::SendFlags;
 use rustix::process::{Pid, WaitOptions};
 
-use super::{Plan, checked, tree};
+use super::{Plan, checked, system};
 use crate::local::protocol::{BEGUN, Request};
-use crate::{OUTPUTS, UPLOADS, USER_DATA, WORKSPACE};
 
 /// Bash reads the command from its standard input, which the command then finds empty. With the
 /// text kept out of the shell's arguments, `pkill -f` in a command does not hit its own shell.
@@ -59,19 +58,34 @@ fn wait_for<'a>(fds: impl Iterator<Item = BorrowedFd<'a>>) -> io::Result<Vec<boo
 }
 
 /// A descriptor that is readable when a child has exited.
-fn child_exits() -> io::Result<OwnedFd> {
-    // SAFETY: the set is initialised before use, and the new descriptor has no other owner.
+fn child_exits() -> io::Result<UnixStream> {
+    static BELL: AtomicI32 = AtomicI32::new(-1);
+    extern "C" fn ring(_signal: libc::c_int) {
+        // SAFETY: `write` may be called in a handler, and the descriptor is never closed.
+        unsafe { libc::write(BELL.load(Ordering::Relaxed), c"".as_ptr().cast(), 1) };
+    }
+    let (ear, bell) = UnixStream::pair()?;
+    bell.set_nonblocking(true)?;
+    BELL.store(bell.into_raw_fd(), Ordering::Relaxed);
+    // SAFETY: the handler does only what is allowed in one.
     unsafe {
         // Signals that the server ignores would stay ignored in every command.
-        for signal in 1..libc::SIGRTMIN() {
+        for signal in 1..32 {
             libc::signal(signal, libc::SIG_DFL);
         }
+        libc::signal(libc::SIGCHLD, ring as extern "C" fn(_) as libc::sighandler_t);
+    }
+    block_only(&[libc::SIGPIPE]);
+    Ok(ear)
+}
+
+fn block_only(signals: &[libc::c_int]) {
+    // SAFETY: the set is initialised before use.
+    unsafe {
         let mut set = std::mem::zeroed();
         libc::sigemptyset(&mut set);
-        libc::sigaddset(&mut set, libc::SIGCHLD);
+        signals.iter().for_each(|&signal| _ = libc::sigaddset(&mut set, signal));
         libc::sigprocmask(libc::SIG_SETMASK, &set, std::ptr::null_mut());
-        let fd = checked(libc::signalfd(-1, &set, libc::SFD_CLOEXEC | libc::SFD_NONBLOCK).into())?;
-        Ok(OwnedFd::from_raw_fd(fd as i32))
     }
 }
 
@@ -87,7 +101,7 @@ fn reap(jobs: &mut [Job]) {
 
 /// A server that has stopped listening shows up as a closed link, so failure needs no handling here.
 fn report(link: impl AsFd, word: i32) {
-    rustix::net::send(link, &word.to_be_bytes(), SendFlags::NOSIGNAL).ok();
+    rustix::io::write(link, &word.to_be_bytes()).ok();
 }
 
 impl Job {
@@ -104,7 +118,7 @@ impl Job {
             return matches!(rustix::io::read(&self.output, scrap), Ok(1..) | Err(Errno::AGAIN));
         }
         if let Some(shell) = self.shell.take() {
-            tree::kill(shell);
+            system::kill(shell);
         }
         true
     }
@@ -118,9 +132,10 @@ fn spawn_shell(
     plan: &Plan,
 ) -> io::Result<Pid> {
     // An earlier command may have removed them.
-    for folder in [WORKSPACE, UPLOADS, OUTPUTS] {
-        std::fs::create_dir(folder).ok();
+    for folder in ["workspace", "uploads", "outputs"] {
+        std::fs::create_dir(plan.user_data.join(folder)).ok();
     }
+    let places = [plan.user_data.join("workspace"), plan.user_data.clone()];
     let mut bash = Command::new("bash");
     bash.args(["-c", if input.is_some() { RUN_STDIN_WITH_INPUT } else { RUN_STDIN }])
         .env_clear()
@@ -130,14 +145,10 @@ fn spawn_shell(
     // SAFETY: the init has one thread, so its child may run any code; `link` is open until `spawn` returns.
     unsafe {
         bash.pre_exec(move || {
-            rustix::process::setsid()?;
-            // Orphans stay beneath the shell while it lives, so that none escapes being killed.
-            rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+            system::set_apart()?;
             // Whatever became of the workspace, a command must be able to run and mend it.
-            [WORKSPACE, USER_DATA].into_iter().find(|folder| rustix::process::chdir(*folder).is_ok());
-            let mut none = std::mem::zeroed();
-            libc::sigemptyset(&mut none);
-            libc::sigprocmask(libc::SIG_SETMASK, &none, std::ptr::null_mut());
+            places.iter().find(|folder| rustix::process::chdir(*folder).is_ok());
+            block_only(&[]);
             // The init's own descriptors are the lowest, so this is not 3 already, and 3 is not in use here.
             if let Some(input) = &input {
                 checked(libc::dup2(input.as_raw_fd(), 3).into())?;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::process::{Resource, Rlimit};
 
-use super::{Failure, Plan, Step};
+use super::{Failure, Level, Plan, Step};
 
 const PREFIX: &str = "sika-sandbox-";
 
@@ -111,6 +111,9 @@ pub fn apply(plan: &Plan, cgroups: &Cgroups) -> Result<String, Failure> {
     };
     let processes = if cgroups.pids.as_ref().is_some_and(Cgroup::join) {
         format!("{} processes (cgroup)", plan.processes)
+    } else if plan.level != Level::Namespaces {
+        // Outside a user namespace, the resource limit would count all of the user's processes.
+        "no limit on processes (this level needs a writable cgroup for one)".into()
     } else if cgroups.as_root {
         "no limit on processes (root needs a writable cgroup for one)".into()
     } else {

@@ -10,18 +10,22 @@ const MAX_ROUNDS: usize = 100;
 /// Kills `shell` and all its descendants. The shell adopts orphans, so it has to die last.
 pub fn kill(shell: Pid) {
     kill_process(shell, Signal::STOP).ok();
+    kill_descendants(shell);
+    kill_process(shell, Signal::KILL).ok();
+}
+
+pub fn kill_descendants(root: Pid) {
     let mut killed = HashSet::new();
     // A process may fork between being listed and being killed, so look until nothing is new.
     for _ in 0..MAX_ROUNDS {
         let before = killed.len();
-        for pid in descendants(shell).into_iter().filter(|&pid| killed.insert(pid)) {
+        for pid in descendants(root).into_iter().filter(|&pid| killed.insert(pid)) {
             kill_process(pid, Signal::KILL).ok();
         }
         if killed.len() == before {
             break;
         }
     }
-    kill_process(shell, Signal::KILL).ok();
 }
 
 fn descendants(root: Pid) -> Vec<Pid> {

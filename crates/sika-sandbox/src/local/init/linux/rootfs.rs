@@ -10,7 +10,7 @@ use rustix::fs::{CWD, FileType};
 use rustix::mount::{MountFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags, UnmountFlags};
 
 use super::confine::{HOSTNAME, ID};
-use super::{Failure, Plan, Step, checked};
+use super::{Failure, Plan, PrivilegedStep, Step, checked};
 use crate::config::HOME;
 
 /// Where the new root is put together. Any folder that every host has would do.

@@ -43,6 +43,12 @@ pub fn plan(
         // Git gives up if it can see its system-wide config and cannot read it.
         let added = [("SANDBOX_ROOT", &*root), ("TMPDIR", &format!("{root}/tmp")), ("GIT_CONFIG_NOSYSTEM", "1")];
         environment.extend(added.map(|(name, value)| (name.into(), value.into())));
+        if level == Level::Landlock {
+            fs::create_dir(scratch.join("python"))?;
+            fs::write(scratch.join("python/usercustomize.py"), include_str!("usercustomize.py"))?;
+            let configured = environment.remove("PYTHONPATH").map(|path| path + ":").unwrap_or_default();
+            environment.insert("PYTHONPATH".into(), format!("{configured}{root}/python"));
+        }
         let readable = ACCOUNTS.iter().map(PathBuf::from).chain(host.texts.keys().cloned()).chain([scratch.clone()]);
         binds.extend(readable.map(|path| bind(path.clone(), path, true)));
         binds.push(bind(scratch.join("tmp"), "/tmp".into(), false));

@@ -1,8 +1,8 @@
 //! PDF. `hayro` interprets each page; we rebuild lines, tables and paragraphs from what it draws.
 //!
 //! Layout is guesswork, so it only ever arranges words: every word drawn on a page is in the
-//! Markdown, under that page's mark. The converters that exist drop text that confuses them, and
-//! cannot decode the standard Chinese fonts.
+//! Markdown, under that page's mark. `anydoc` reads PDF too, but drops text that confuses its
+//! layout, and cannot decode the standard Chinese fonts.
 
 mod aligned;
 mod drawing;

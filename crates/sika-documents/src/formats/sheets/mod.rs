@@ -1,7 +1,8 @@
 //! Excel workbooks, with each cell as Excel shows it.
 //!
-//! These readers are our own because the libraries drop number formats or hidden sheets, show the
-//! built-in Chinese date formats as day counts, and refuse sheets of ordinary size.
+//! These readers are our own because `anydoc` leaves out hidden sheets, shows the built-in Chinese
+//! date formats as day counts and stops at well under a million cells, and `calamine` gives no number
+//! formats for `.xls`.
 
 mod formats;
 mod xls;

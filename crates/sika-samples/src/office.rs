@@ -93,7 +93,8 @@ pub fn pptx(slides: &[(String, String)]) -> Vec<u8> {
         r#"xmlns:p="{SCHEMAS}/presentationml/2006/main" xmlns:a="{SCHEMAS}/drawingml/2006/main" xmlns:r="{SCHEMAS}/officeDocument/2006/relationships""#
     );
     let shape = |role: &str, y: u32, text: &str| {
-        let names = format!(r#"<p:nvSpPr><p:cNvPr id="{y}" name=""/><p:cNvSpPr txBox="1"/><p:nvPr>{role}</p:nvPr></p:nvSpPr>"#);
+        let names =
+            format!(r#"<p:nvSpPr><p:cNvPr id="{y}" name=""/><p:cNvSpPr txBox="1"/><p:nvPr>{role}</p:nvPr></p:nvSpPr>"#);
         let frame = format!(r#"<p:spPr><a:xfrm><a:off x="1" y="{y}"/><a:ext cx="9" cy="9"/></a:xfrm></p:spPr>"#);
         format!("<p:sp>{names}{frame}<p:txBody><a:bodyPr/><a:p><a:r><a:t>{text}</a:t></a:r></a:p></p:txBody></p:sp>")
     };

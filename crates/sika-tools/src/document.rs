@@ -31,12 +31,20 @@ pub fn convert(job: &Job, path: &str, mut file: &File, raw: Option<bool>) -> io:
     Ok(Some(Converted { document: job.convert(Source::read(path, file)?), is_html }))
 }
 
-/// The headings with their lines, as many levels deep as fit. Without headings, the pages or slides.
+/// The headings with their lines, as many levels deep as fit. Without headings, the pages or
+/// slides; without those, the short bold lines that many writers use in place of heading styles.
 pub fn outline(document: &Document, max_chars: usize) -> String {
     let mut entries: Vec<Line> = document.lines().filter(|line| line.heading_level.is_some()).collect();
     if entries.len() < 2 {
         let mut place = None;
         entries = document.lines().filter(|line| std::mem::replace(&mut place, line.place) != line.place).collect();
+    }
+    if entries.len() < 2 {
+        let is_bold = |text: &str| text.starts_with("**") && text.ends_with("**");
+        entries = document
+            .lines()
+            .filter(|line| is_bold(line.text) && line.text.chars().count() < MAX_HEADING_CHARS)
+            .collect();
     }
     let down_to = |level| -> Vec<String> {
         entries.iter().filter(|line| line.heading_level.unwrap_or(0) <= level).map(outline_entry).collect()

@@ -28,6 +28,20 @@ async fn a_long_document_opens_with_an_outline_whose_lines_can_be_read() {
 }
 
 #[tokio::test]
+async fn bold_lines_make_an_outline_where_no_heading_is_styled_as_one() {
+    let fixture = with_pages_of(400);
+    let section = |title| {
+        format!(
+            "<w:p><w:r><w:rPr><w:b/></w:rPr><w:t>{title}</w:t></w:r></w:p>{}",
+            paragraph("Normal", &"文".repeat(300))
+        )
+    };
+    fixture.put("a.docx", docx(&["总则", "付款"].map(section).concat()));
+    let start = fixture.ok("read_file", json!({"path": "a.docx"})).await;
+    assert!(start.starts_with("[Outline, by start_line]\n1: **总则**\n5: **付款**\n[End of outline]"), "{start}");
+}
+
+#[tokio::test]
 async fn a_later_page_of_a_sheet_names_its_columns() {
     let fixture = Fixture::new();
     let mut rows = vec![vec![Cell::Text("日期".into()), Cell::Text("占比".into())]];

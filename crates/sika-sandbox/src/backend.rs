@@ -15,6 +15,8 @@ use crate::{Mount, Progress, SandboxError, ThreadFiles};
 #[derive(Clone)]
 pub struct Spec {
     pub files: ThreadFiles,
+    /// The host folder behind `$HOME`.
+    pub home: PathBuf,
     pub mounts: Vec<Mount>,
     /// Every connection that leaves the sandbox goes here.
     pub proxy: Arc<Proxy>,

@@ -16,11 +16,14 @@ use crate::{Mount, SandboxError};
 pub struct Started {
     pub sandbox: Box<dyn Sandbox>,
     pub proxy: Arc<Proxy>,
+    /// What a throwaway sandbox has in place of a thread's folders.
+    pub _scratch: Option<tempfile::TempDir>,
 }
 
 struct Slot {
     started: OnceCell<Arc<Started>>,
-    mounts: Arc<[Mount]>,
+    /// A copy, so that it keeps no loan alive.
+    mounts: Vec<Mount>,
     used: Mutex<Instant>,
 }
 
@@ -42,7 +45,7 @@ impl Pool {
 
     /// The workspace's place. A sandbox that was started with other mounts loses it, and ends when
     /// its commands have.
-    pub fn hold(&self, workspace_id: &str, mounts: Arc<[Mount]>) -> Hold {
+    pub fn hold(&self, workspace_id: &str, mounts: &[Mount]) -> Hold {
         let mut slots = self.slots.lock();
         if let Some(slot) = slots.get(workspace_id).filter(|slot| slot.mounts == mounts) {
             return Hold(slot.clone());
@@ -103,8 +106,8 @@ impl Slot {
 
 impl Hold {
     /// A place outside the pool, whose sandbox ends when this is dropped.
-    pub fn alone(mounts: Arc<[Mount]>) -> Self {
-        Self(Arc::new(Slot { started: OnceCell::new(), mounts, used: Mutex::new(Instant::now()) }))
+    pub fn alone(mounts: &[Mount]) -> Self {
+        Self(Arc::new(Slot { started: OnceCell::new(), mounts: mounts.into(), used: Mutex::new(Instant::now()) }))
     }
 
     pub fn mounts(&self) -> &[Mount] {

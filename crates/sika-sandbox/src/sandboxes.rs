@@ -7,13 +7,14 @@ use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use tempfile::TempDir;
 use tokio::time::Instant;
 
 use crate::backend::{Backend, Process, Spec};
 use crate::config::real_path;
 use crate::network::{Network, Proxy};
 use crate::pool::{Hold, Pool, Started};
-use crate::{Command, Exit, Mount, Running, SHARED, SandboxConfig, SandboxError, ThreadFiles, local};
+use crate::{Command, Exit, Mount, NetworkPolicy, Running, SHARED, SandboxConfig, SandboxError, ThreadFiles, local};
 
 pub struct Sandboxes {
     config: SandboxConfig,
@@ -72,14 +73,11 @@ impl Sandboxes {
     /// Shows host folders to one workspace, read-only and each at the path beside it, until the loan
     /// is dropped or another is made. A warm sandbox is kept if it has the same ones.
     pub fn lend(&self, workspace_id: &str, folders: Vec<(PathBuf, PathBuf)>) -> Result<Loan, SandboxError> {
-        let mut mounts = self.config.mounts.clone();
-        for (host_path, container_path) in folders {
-            let mount = Mount { host_path, container_path, read_only: true }.checked(&self.hidden, &mounts)?;
-            mounts.push(mount);
-        }
-        let mounts: Arc<[Mount]> = mounts.into();
+        let mounts = self.and_read_only(&self.mounts, folders)?;
         let mut lent = self.lent.lock();
         lent.retain(|_, mounts| mounts.strong_count() > 0);
+        // Equal loans overlap, and either may be dropped first.
+        let mounts = lent.get(workspace_id).and_then(Weak::upgrade).filter(|lent| *lent == mounts).unwrap_or(mounts);
         lent.insert(workspace_id.into(), Arc::downgrade(&mounts));
         Ok(Loan { _mounts: mounts })
     }
@@ -89,8 +87,10 @@ impl Sandboxes {
         let command = command.into();
         let (script, mut retried) = (command.script()?, false);
         loop {
-            let hold = self.pool.hold(workspace_id, self.mounts_of(workspace_id));
-            let started = hold.or_start(self.start(self.files(workspace_id), hold.mounts(), true)).await?;
+            let hold = self.pool.hold(workspace_id, &self.mounts_of(workspace_id));
+            let start =
+                async { self.start(self.spec(self.files(workspace_id), hold.mounts(), self.network()), None).await };
+            let started = hold.or_start(start).await?;
             match started.sandbox.exec(&script, command.with_input).await {
                 Ok(process) => return Ok(self.running(process, &started, hold)),
                 Err(error) if retried => return Err(error),
@@ -103,23 +103,36 @@ impl Sandboxes {
         }
     }
 
-    /// Takes up a command that [rests](Running::rest), with a new time limit. False if its sandbox is gone.
-    pub fn resume(&self, workspace_id: &str, running: &mut Running, limit: Duration) -> bool {
-        running.take_up(self.pool.hold(workspace_id, self.mounts_of(workspace_id)), limit)
+    /// Starts a command in a throwaway sandbox on the workspace's files, which may also reach `hosts`
+    /// and read `folders`. Its home is empty, so no program that the agent has put there gets those rights.
+    pub async fn exec_apart(
+        &self,
+        workspace_id: &str,
+        command: Command<'_>,
+        hosts: &[String],
+        folders: Vec<(PathBuf, PathBuf)>,
+    ) -> Result<Running, SandboxError> {
+        let hosts = NetworkPolicy::new(hosts.iter().map(String::as_str)).map_err(std::io::Error::other)?;
+        let (mounts, scratch) = (self.and_read_only(&self.mounts_of(workspace_id), folders)?, tempfile::tempdir()?);
+        let spec = self.spec(self.files(workspace_id), &mounts, self.network().widened(&hosts).into());
+        self.exec_alone(Spec { home: scratch.path().join("home"), ..spec }, scratch, command).await
     }
 
-    /// Starts a command of the program's own in a sandbox of its own: the only kind that can write to [`SHARED`].
+    /// Takes up a command that [rests](Running::rest), with a new time limit. False if its sandbox is gone.
+    pub fn resume(&self, workspace_id: &str, running: &mut Running, limit: Duration) -> bool {
+        running.take_up(self.pool.hold(workspace_id, &self.mounts_of(workspace_id)), limit)
+    }
+
+    /// Runs a command of the program's own in a sandbox of its own: the only kind that can write to [`SHARED`].
     pub async fn provision(&self, command: &str) -> Result<(Exit, String), SandboxError> {
-        let scratch = tempfile::tempdir()?;
-        let mut running = self.exec_alone(scratch.path(), command).await?;
+        let mut running = self.exec_own(command).await?;
         let (exit, output) = running.finish().await?;
         Ok((exit, [output, running.refusals().join("\n")].concat()))
     }
 
     /// Runs a command in a throwaway sandbox, and says in one line what confines it.
     pub async fn check(&self) -> Result<String, SandboxError> {
-        let scratch = tempfile::tempdir()?;
-        let mut running = self.exec_alone(scratch.path(), "echo ready > probe && cat probe").await?;
+        let mut running = self.exec_own("echo ready > probe && cat probe").await?;
         let (exit, output) = running.finish().await?;
         if exit != Exit::Code(0) || !output.ends_with("ready\n") {
             return Err(SandboxError::Unavailable(format!("a test command ended with {exit:?}: {}", output.trim())));
@@ -136,10 +149,17 @@ impl Sandboxes {
         self.pool.release(workspace_id);
     }
 
-    async fn exec_alone(&self, scratch: &Path, command: &str) -> Result<Running, SandboxError> {
-        let hold = Hold::alone(self.mounts.clone());
-        let started = hold.or_start(self.start(ThreadFiles::new(scratch.into()), &self.mounts, false)).await?;
-        Ok(self.running(started.sandbox.exec(command, false).await?, &started, hold))
+    async fn exec_own(&self, command: &str) -> Result<Running, SandboxError> {
+        let scratch = tempfile::tempdir()?;
+        let mut spec = self.spec(ThreadFiles::new(scratch.path().into()), &[], self.network());
+        spec.mounts = vec![self.shared(false)];
+        self.exec_alone(spec, scratch, command.into()).await
+    }
+
+    async fn exec_alone(&self, spec: Spec, scratch: TempDir, command: Command<'_>) -> Result<Running, SandboxError> {
+        let hold = Hold::alone(&[]);
+        let started = hold.or_start(self.start(spec, Some(scratch))).await?;
+        Ok(self.running(started.sandbox.exec(&command.script()?, command.with_input).await?, &started, hold))
     }
 
     fn running(&self, process: Box<dyn Process>, started: &Arc<Started>, hold: Hold) -> Running {
@@ -151,15 +171,33 @@ impl Sandboxes {
         self.lent.lock().get(workspace_id).and_then(Weak::upgrade).unwrap_or_else(|| self.mounts.clone())
     }
 
-    async fn start(&self, files: ThreadFiles, mounts: &[Mount], of_thread: bool) -> Result<Started, SandboxError> {
+    fn and_read_only(&self, mounts: &[Mount], folders: Vec<(PathBuf, PathBuf)>) -> Result<Arc<[Mount]>, SandboxError> {
+        let mut mounts = mounts.to_vec();
+        for (host_path, container_path) in folders {
+            mounts.push(Mount { host_path, container_path, read_only: true }.checked(&self.hidden, &mounts)?);
+        }
+        Ok(mounts.into())
+    }
+
+    fn shared(&self, read_only: bool) -> Mount {
         // No workspace's folder has a dot in its name.
-        let host_path = self.threads_dir.join(".shared");
-        tokio::fs::create_dir_all(&host_path).await?;
-        let mounts = [mounts, &[Mount { host_path, container_path: SHARED.into(), read_only: of_thread }]].concat();
-        let proxy = Proxy::new(self.network.get_or_init(|| Network::discover(&self.config).into()).clone());
-        let spec = Spec { files, mounts, proxy: proxy.clone(), hidden: self.hidden.clone() };
+        Mount { host_path: self.threads_dir.join(".shared"), container_path: SHARED.into(), read_only }
+    }
+
+    fn network(&self) -> Arc<Network> {
+        self.network.get_or_init(|| Network::discover(&self.config).into()).clone()
+    }
+
+    fn spec(&self, files: ThreadFiles, mounts: &[Mount], network: Arc<Network>) -> Spec {
+        let mounts = [mounts, &[self.shared(true)]].concat();
+        Spec { home: files.home(), files, mounts, proxy: Proxy::new(network), hidden: self.hidden.clone() }
+    }
+
+    async fn start(&self, spec: Spec, _scratch: Option<TempDir>) -> Result<Started, SandboxError> {
+        tokio::fs::create_dir_all(self.shared(true).host_path).await?;
+        let proxy = spec.proxy.clone();
         if let Some(choice) = self.chosen.get() {
-            return Ok(Started { sandbox: choice.backend.start(spec).await?, proxy });
+            return Ok(Started { sandbox: choice.backend.start(spec).await?, proxy, _scratch });
         }
         let mut barred = Vec::new();
         for backend in &self.backends {
@@ -173,7 +211,7 @@ impl Sandboxes {
                         );
                     }
                     self.chosen.get_or_init(|| Choice { backend: backend.clone(), barred });
-                    return Ok(Started { sandbox, proxy });
+                    return Ok(Started { sandbox, proxy, _scratch });
                 }
                 Err(SandboxError::Unavailable(cause)) => barred.push(cause),
                 Err(error) => return Err(error),

@@ -49,6 +49,9 @@ const ETC_PREFIXES: &[&str] = &["ImageMagick-", "java", "ld-musl-", "python"];
 /// Where applications and their settings, not programs, are kept under `/usr`.
 const PRIVATE: &[&str] = &["/usr/etc/npmrc", "/usr/local/etc", "/usr/src"];
 
+/// Where a user installs fonts, beneath the home folder.
+const OWN_FONTS: &[&str] = &[".fonts", ".local/share/fonts", "Library/Fonts"];
+
 const INHERITED: &str = "ASDF_DATA_DIR CONDA_PREFIX GOROOT JAVA_HOME PYENV_ROOT PYENV_VERSION RBENV_ROOT RBENV_VERSION
     RUSTUP_TOOLCHAIN TZ VIRTUAL_ENV";
 
@@ -88,6 +91,9 @@ impl HostView {
         let links: BTreeMap<_, _> = system.into_iter().filter_map(into_usr).collect();
         let mut all = toolchains.visible;
         all.extend(network.certificates.iter().cloned());
+        let home = env::home_dir().unwrap_or_default();
+        let fonts: Vec<_> = OWN_FONTS.iter().filter_map(|folder| home.join(folder).canonicalize().ok()).collect();
+        all.extend(fonts.iter().cloned());
         let venvs = all.iter().filter(|path| path.ends_with("pyvenv.cfg"));
         let texts: BTreeMap<_, _> = venvs.filter_map(|path| Some((path.clone(), opened_venv(path)?))).collect();
         all.retain(|path| !texts.contains_key(path));
@@ -97,6 +103,8 @@ impl HostView {
         let inherited = INHERITED.split_whitespace().filter_map(|name| Some((name.into(), env::var(name).ok()?)));
         let mut environment: BTreeMap<String, String> = inherited.collect();
         environment.extend(FIXED.iter().map(|&(name, value)| (name.into(), value.into())));
+        let fonts: Vec<_> = fonts.iter().filter_map(|folder| folder.to_str()).collect();
+        environment.extend((!fonts.is_empty()).then(|| ("SANDBOX_FONTS".into(), fonts.join(":"))));
         environment.extend(toolchains.environment);
         environment.extend(network.environment.clone());
         environment.extend(configured.clone());

@@ -26,16 +26,16 @@ pub fn plan(
 ) -> Result<Plan, SandboxError> {
     let files = &spec.files;
     files.create_folders()?;
-    fs::create_dir_all(files.home()).map_err(|error| FileError::from_io(HOME, error))?;
+    fs::create_dir_all(&spec.home).map_err(|error| FileError::from_io(HOME, error))?;
     let bind = |source, target, read_only| Bind { source, target, read_only };
-    let mut binds = vec![bind(files.user_data(), USER_DATA.into(), false), bind(files.home(), HOME.into(), false)];
+    let mut binds = vec![bind(files.user_data(), USER_DATA.into(), false), bind(spec.home.clone(), HOME.into(), false)];
     binds.extend(spec.mounts.iter().map(|m| bind(m.host_path.clone(), m.container_path.clone(), m.read_only)));
     let (shared, masks) = host.binds_and_masks(&spec.hidden, &binds);
 
     let scratch = (level != Level::Namespaces).then(|| scratch_with_links(&binds)).transpose()?;
     let (user_data, home) = match scratch {
         None => (USER_DATA.into(), HOME.into()),
-        Some(_) => (files.user_data(), files.home()),
+        Some(_) => (files.user_data(), spec.home.clone()),
     };
     let mut environment = environment(host, &home.to_string_lossy(), proxy_port, level);
     if let Some(scratch) = &scratch {

@@ -8,6 +8,7 @@ mod proxy;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use hyper_util::client::proxy::matcher::Matcher;
 
@@ -18,9 +19,10 @@ pub use policy::{MAX_LOCAL_SERVICES, NetworkPolicy, Target};
 pub use proxy::Proxy;
 
 /// The policy, completed with what the host's own settings say.
+#[derive(Clone)]
 pub struct Network {
     policy: NetworkPolicy,
-    upstream: Matcher,
+    upstream: Arc<Matcher>,
     /// Variables that send package managers to the user's mirrors and certificates.
     pub environment: BTreeMap<String, String>,
     /// The files and folders of those certificates.
@@ -38,10 +40,15 @@ impl Network {
         let configured = config.upstream_proxy.as_deref().and_then(upstream);
         Self {
             policy: config.network.with_registries(mirrors.targets(&config.environment)),
-            upstream: configured.unwrap_or_else(Matcher::from_system),
+            upstream: configured.unwrap_or_else(Matcher::from_system).into(),
             environment: mirrors.environment,
             certificates,
         }
+    }
+
+    /// This network, and what `more` allows besides.
+    pub fn widened(&self, more: &NetworkPolicy) -> Self {
+        Self { policy: self.policy.and(more), ..self.clone() }
     }
 
     /// The allowed services on the host's loopback, which clients expect to reach without a proxy.

@@ -131,6 +131,10 @@ impl NetworkPolicy {
         Self(rules)
     }
 
+    pub(super) fn and(&self, more: &Self) -> Self {
+        Self([self.0.clone(), more.with_registries(Vec::new()).0].concat())
+    }
+
     pub(super) fn judge(&self, target: &Target) -> Verdict {
         self.0.iter().map(|rule| rule.judge(target)).max().unwrap_or(Verdict::Refused)
     }

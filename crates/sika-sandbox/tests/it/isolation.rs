@@ -112,6 +112,7 @@ async fn a_lent_folder_shows_in_one_workspace_while_the_loan_lasts() {
     assert_eq!(fixture.run_in("other", "test -e /mnt/skills").await.0, Exit::Code(1));
     drop(loan);
     let loan = lend();
+    drop(lend());
     fixture.output("test -e /tmp/warm").await;
     drop(loan);
     fixture.output("test ! -e /mnt/skills").await;

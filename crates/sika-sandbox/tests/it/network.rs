@@ -101,3 +101,15 @@ async fn an_upstream_proxy_gets_the_password_and_the_command_does_not() {
     assert!(tunnelled.contains("CONNECT mirror.test:443") && tunnelled.contains("Basic bWU6c2VjcmV0"), "{tunnelled}");
     assert!(!fixture.output("env").await.contains("secret"));
 }
+
+#[tokio::test]
+async fn a_command_set_apart_has_rights_that_the_thread_lacks() {
+    let (fixture, folder, port) = (Fixture::new(), tempfile::tempdir().unwrap(), echo_server().await);
+    let request = by_proxy(&format!("GET http://localhost:{port}/a"));
+    fixture.output("touch work ~/planted").await;
+    let text = format!("test -e work -a -d /mnt/extra -a ! -e ~/planted -a ! -w /opt/sandbox && {{ {request}; }}");
+    let (hosts, folders) = ([format!("localhost:{port}")], vec![(folder.path().into(), "/mnt/extra".into())]);
+    let mut apart = fixture.sandboxes.exec_apart(THREAD, (&text).into(), &hosts, folders).await.unwrap();
+    assert!(apart.finish().await.unwrap().1.contains("GET /a"));
+    assert!(fixture.output(&request).await.starts_with("HTTP/1.1 403"));
+}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import itertools
 import logging
@@ -63,7 +64,12 @@ class Figures:
         return bool(kinds & {"matplotlib.artist.Artist", "PIL.Image.Image"})
 
     def save(self, figure: Any) -> None:
-        figure.savefig(self.new_path(), dpi=DPI, bbox_inches="tight")
+        path = self.new_path()
+        try:
+            figure.savefig(path, dpi=DPI, bbox_inches="tight")
+        except BaseException:
+            path.unlink()
+            raise
 
     def new_path(self) -> Path:
         """Takes the name at once, since a sub-agent may be drawing too."""
@@ -108,13 +114,23 @@ def add_fallback_font(fonts: ModuleType) -> None:
     def rank(entry: Any) -> tuple[bool, bool, bool]:
         return not entry.name.startswith(PREFERRED_FONTS), " SC" not in entry.name, entry.weight != 400
 
-    @functools.cache
-    def fallback() -> list[object]:
+    def search() -> list[object]:
         for entry in sorted(manager.ttflist, key=rank):
             is_real = os.path.exists(entry.fname) and "Last Resort" not in entry.name
             if is_real and fonts.get_font(entry.fname).get_char_index(ord("汉")):
                 return [manager.findfont(fonts.FontProperties(family=[entry.name]))]
         return []
+
+    @functools.cache
+    def fallback() -> list[object]:
+        if found := search():
+            return found
+        # Its list lacks the user's own fonts, and any that were installed after it was made.
+        own = [folder for folder in os.environ.get("SANDBOX_FONTS", "").split(":") if folder]
+        for path in {*fonts.findSystemFonts(), *fonts.findSystemFonts(own)} - {each.fname for each in manager.ttflist}:
+            with contextlib.suppress(OSError, RuntimeError, ValueError):
+                manager.addfont(path)
+        return search()
 
     if find:
         manager._find_fonts_by_props = lambda *given, **named: list(dict.fromkeys(find(*given, **named) + fallback()))

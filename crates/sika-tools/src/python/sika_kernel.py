@@ -9,6 +9,7 @@ from __future__ import annotations
 import ast
 import importlib
 import inspect
+import io
 import json
 import linecache
 import os
@@ -89,10 +90,11 @@ class Kernel:
             try:
                 self.execute(code)
             finally:
+                settle_streams()
                 self.figures.save_open()
                 signal.setitimer(signal.ITIMER_REAL, 0)
         except SystemExit as ending:
-            print(f"[Exit with {ending.code!r}. Variables are kept]", file=sys.__stderr__)
+            print(f"[Exit with {ending.code or 0!r}. Variables are kept]", file=sys.__stderr__)
             return not ending.code
         except BaseException as error:
             signal.setitimer(signal.ITIMER_REAL, 0)
@@ -132,6 +134,17 @@ class Kernel:
         except OSError:
             pass
         return text
+
+
+def settle_streams() -> None:
+    """Scripts often wrap stdout in a buffer of their own, or close it."""
+    for name, number in (("stdout", 1), ("stderr", 2)):
+        try:
+            getattr(sys, name).flush()
+        except (AttributeError, OSError, ValueError):
+            stream = io.TextIOWrapper(io.FileIO(number, "w", closefd=False), "utf-8", write_through=True)
+            setattr(sys, name, stream)
+            setattr(sys, f"__{name}__", stream)
 
 
 def describe(error: BaseException) -> str:

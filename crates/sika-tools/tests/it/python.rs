@@ -23,6 +23,8 @@ async fn cells_build_on_one_another_and_output_keeps_its_order() {
         ("import asyncio\nawait asyncio.sleep(0, 'awaited')", "'awaited'\n"),
         ("def f(n): return n + 数\nimport pickle\npickle.loads(pickle.dumps(f))(1)", "43\n"),
         ("sys.exit(0)", "[Exit with 0. Variables are kept]\n"),
+        ("import io; sys.stdout = io.TextIOWrapper(sys.stdout.buffer, 'utf-8'); print('wrapped')", "wrapped\n"),
+        ("sys.stdout.close()", "[No output]"),
         ("print(数, end='')", "42"),
     ] {
         assert_eq!(run(&fixture, code).await, printed);

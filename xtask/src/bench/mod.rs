@@ -8,6 +8,7 @@ mod figure;
 mod load;
 mod meter;
 mod rig;
+mod search;
 mod startup;
 mod tools;
 mod turns;
@@ -36,6 +37,7 @@ const SCENARIOS: &[Scenario<Path, Vec<Figure>>] = scenarios![
     load::hundred_turns,
     load::thousand_turns,
     load::crowd,
+    search::many_threads,
     load::long_run,
     load::fan_out,
 ];

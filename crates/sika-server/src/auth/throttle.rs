@@ -22,10 +22,12 @@ type Counts = HashMap<(IpAddr, Option<BlobId>), (u32, Instant)>;
 pub struct Throttle(Mutex<Counts>);
 
 impl Throttle {
-    pub fn attempt(&self, from: IpAddr, email: &str) -> Result<()> {
+    /// Without an email, it counts only against the address.
+    pub fn attempt(&self, from: IpAddr, email: Option<&str>) -> Result<()> {
         let mut counts = self.0.lock();
         counts.retain(|_, (_, since)| since.elapsed() < WINDOW);
-        let limits = [((from, None), MAX_PER_ADDRESS), ((from, account(email)), MAX_PER_ACCOUNT)];
+        let for_account = email.map(|email| ((from, account(email)), MAX_PER_ACCOUNT));
+        let limits: Vec<_> = [((from, None), MAX_PER_ADDRESS)].into_iter().chain(for_account).collect();
         if let Some((_, since)) =
             limits.iter().find_map(|(key, most)| counts.get(key).filter(|(count, _)| count >= most))
         {

@@ -118,7 +118,7 @@ async fn register(
     if !gate.allows_registration() {
         return Err(refusal(StatusCode::FORBIDDEN, "registration_disabled", "ask an admin for an account"));
     }
-    gate.throttle.attempt(from.ip(), &new.email)?;
+    gate.throttle.attempt(from.ip(), None)?;
     let user = gate.accounts().add(&new.email, Some(new.password), Role::User).await?;
     Ok((StatusCode::CREATED, (start_session(&gate, &user, &request, new.remember_me).await?.0, Json(user.into()))))
 }
@@ -131,7 +131,7 @@ async fn check_password(
     password: String,
     status: StatusCode,
 ) -> Result<User> {
-    gate.throttle.attempt(from.ip(), email)?;
+    gate.throttle.attempt(from.ip(), Some(email))?;
     let user = gate.accounts().sign_in(email, password).await?;
     let user = user.ok_or_else(|| refusal(status, "invalid_credentials", "the email or the password is wrong"))?;
     gate.throttle.succeeded(from.ip(), email);

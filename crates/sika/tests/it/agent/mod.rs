@@ -16,7 +16,7 @@ mod llm_error_handling;
 mod long_run;
 mod loop_detection;
 mod read_before_write;
-mod rig;
+pub mod rig;
 mod run_limits;
 mod sandbox;
 mod subagent_limit;

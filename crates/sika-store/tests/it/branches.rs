@@ -1,0 +1,50 @@
+//! Whatever way a thread branches, each view of it is that of the plain list of its messages.
+
+use sika_core::{Event, Message, ThreadId, ThreadState};
+use sika_store::{NewThread, Store};
+
+use crate::{end, new_run};
+
+fn said(state: &ThreadState) -> Vec<String> {
+    let messages = state.context().messages().iter();
+    messages.filter_map(|message| if let Message::User(user) = message { Some(user.text()) } else { None }).collect()
+}
+
+#[tokio::test]
+async fn folds_copies_and_a_warm_state_agree_after_any_rewinds() {
+    let folder = tempfile::tempdir().expect("a folder");
+    let store = Store::open(folder.path()).expect("a store");
+    for seed in 0..10 {
+        let (mut random, thread) = (fastrand::Rng::with_seed(seed), ThreadId::random());
+        let (mut turns, mut warm) = (vec![(0, Vec::<String>::new())], ThreadState::default());
+        for number in 0..25 {
+            let from = if random.bool() { turns.len() - 1 } else { random.usize(..turns.len()) };
+            let (seq, mut expected) = turns[from].clone();
+            expected.push(format!("turn {number}"));
+            let input = vec![Event::rewind(seq), Event::user(format!("turn {number}"))];
+            end(&store, &store.submit(new_run(&thread, input)).await.expect("it is accepted").0).await;
+            if random.bool() {
+                warm = store.catch_up(&thread, warm).await.expect("it reads");
+                assert_eq!(said(&warm), expected, "seed {seed}");
+            }
+            turns.push((store.tips(&thread).await.expect("it reads")[0], expected));
+        }
+        for (seq, expected) in turns {
+            let folded =
+                store.fold(&thread, Some(seq), ThreadState::default(), ThreadState::apply).await.expect("it reads");
+            let gather = |texts: &mut Vec<String>, entry: sika_core::Entry| {
+                texts.splice(0..0, if let Event::User(user) = entry.event { Some(user.text()) } else { None });
+                true
+            };
+            let backwards = store.fold_back(&thread, Some(seq), Vec::new(), gather).await.expect("it reads");
+            let copy =
+                store.copy_thread(&thread, seq, ThreadId::random(), NewThread::default()).await.expect("it copies");
+            let copied = store.catch_up(&copy.id, ThreadState::default()).await.expect("it reads");
+            assert_eq!(
+                [said(&folded), backwards, said(&copied)],
+                [expected.clone(), expected.clone(), expected],
+                "seed {seed}"
+            );
+        }
+    }
+}

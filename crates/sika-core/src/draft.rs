@@ -1,12 +1,13 @@
 //! A reply while the model writes it. It lives in memory only and only grows, so a reader needs
 //! nothing but its offsets to see every token once, however late it looks.
 
+use std::collections::VecDeque;
 use std::time::Instant;
 
 use tokio::sync::watch;
 use uuid::Uuid;
 
-use crate::{Finish, Message, Model, ModelError, ModelRequest, Reply, Seq, ToolCall, new_id};
+use crate::{Entry, Finish, Message, Model, ModelError, ModelRequest, Reply, Seq, ToolCall, new_id};
 
 /// What readers of a run watch.
 #[derive(Clone, Debug, Default)]
@@ -15,6 +16,16 @@ pub struct Live {
     pub head: Seq,
     /// The reply being written, which will follow `head`.
     pub draft: Option<Reply>,
+    /// The latest entries, which spare a reader who keeps up the journal. Those past `head` are not committed.
+    pub recent: VecDeque<Entry>,
+}
+
+impl Live {
+    pub(crate) fn remember(&mut self, entries: &[Entry]) {
+        const MAX_RECENT: usize = 16;
+        self.recent.extend(entries.iter().cloned());
+        self.recent.drain(..self.recent.len().saturating_sub(MAX_RECENT));
+    }
 }
 
 /// Where an adapter writes a reply.

@@ -112,12 +112,6 @@ impl Event {
     pub fn set(key: impl Into<String>, value: impl Into<Value>) -> Self {
         Self::Set { key: key.into(), value: value.into() }
     }
-
-    /// Whether it must reach the disk itself before the run goes on. Every entry outlives a killed
-    /// process; the others, if a power cut takes them, are redone or reported as interrupted.
-    pub fn needs_fsync(&self) -> bool {
-        matches!(self, Self::RunStarted | Self::User(_) | Self::ToolStarted { .. } | Self::RunEnded(_))
-    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -12,7 +12,13 @@ use crate::{Entry, Event, Live, ModelError, Outcome, Question, RunId, ThreadId, 
 pub trait Journal: Send + Sync {
     /// Queues the entries before it returns, so that they are stored in the order of the calls,
     /// all or none. The future ends when they are committed; dropping it cancels nothing.
-    fn append(&self, thread: &ThreadId, entries: Vec<Entry>) -> BoxFuture<'static, Result<(), JournalError>>;
+    /// Any commit outlives a killed process, and one with `fsync` a power cut too.
+    fn append(
+        &self,
+        thread: &ThreadId,
+        entries: Vec<Entry>,
+        fsync: bool,
+    ) -> BoxFuture<'static, Result<(), JournalError>>;
 }
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -53,6 +59,8 @@ pub struct Run {
     pub workspace: ThreadId,
     journal: Arc<dyn Journal>,
     state: Arc<Mutex<ThreadState>>,
+    /// In the fold already, and to be stored with the next commit.
+    staged: Arc<Mutex<Vec<Entry>>>,
     pub(crate) live: watch::Sender<Live>,
 }
 
@@ -65,12 +73,30 @@ impl Run {
         journal: Arc<dyn Journal>,
         live: watch::Sender<Live>,
     ) -> Self {
-        live.send_modify(|live| live.head = state.head());
-        Self { id, workspace: thread.clone(), thread, journal, state: Arc::new(Mutex::new(state)), live }
+        live.send_modify(|live| (live.head, live.recent) = (state.head(), Default::default()));
+        Self {
+            id,
+            workspace: thread.clone(),
+            thread,
+            journal,
+            state: Arc::new(Mutex::new(state)),
+            staged: Arc::default(),
+            live,
+        }
     }
 
     pub fn state<T>(&self, look: impl FnOnce(&ThreadState) -> T) -> T {
         look(&self.state.lock())
+    }
+
+    /// Like [`Run::append`], but the events wait for the next commit. It is for what a resumed run would
+    /// simply work out again.
+    pub fn stage(&self, events: impl IntoIterator<Item = Event>) {
+        let events: Vec<Event> = events.into_iter().collect();
+        let (mut staged, mut state) = (self.staged.lock(), self.state.lock());
+        let entries = Entry::chain(state.head(), Some(&self.id), events);
+        entries.iter().for_each(|entry| state.apply(entry));
+        staged.extend(entries);
     }
 
     /// Adds the events in one commit. The fold sees them at once, readers once they are stored.
@@ -81,11 +107,19 @@ impl Run {
         }
         let ends_draft =
             events.iter().any(|event| matches!(event, Event::Reply(_) | Event::Retry(_) | Event::RunEnded(_)));
+        // A power cut may take any other entry, which is then redone or reported as interrupted.
+        let is_lead = self.workspace == self.thread;
+        let fsync = events.iter().any(|event| {
+            matches!(event, Event::ToolStarted { .. }) || (is_lead && matches!(event, Event::RunEnded(_)))
+        });
+        self.stage(events);
         let (head, committed) = {
-            let mut state = self.state.lock();
-            let entries = Entry::chain(state.head(), Some(&self.id), events);
-            entries.iter().for_each(|entry| state.apply(entry));
-            (state.head(), self.journal.append(&self.thread, entries))
+            let mut staged = self.staged.lock();
+            self.live.send_if_modified(|live| {
+                live.remember(&staged);
+                false
+            });
+            (self.state(ThreadState::head), self.journal.append(&self.thread, std::mem::take(&mut staged), fsync))
         };
         committed.await?;
         self.live.send_modify(|live| {

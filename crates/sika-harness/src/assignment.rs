@@ -66,7 +66,13 @@ impl Assignment {
             .unwrap_or_default();
         options.model = options.model.or(custom.model);
         let in_groups = |group: &String| custom.tool_groups.as_ref().is_none_or(|groups| groups.contains(group));
-        let tools = setup.tools.iter().filter(|offer| offer.group.as_ref().is_none_or(in_groups));
+        let offers = setup.tools.iter().filter(|offer| offer.group.as_ref().is_none_or(in_groups));
+        let mut tools: Vec<_> = offers.map(|offer| offer.tool.clone()).collect();
+        if tools.iter().any(|tool| tool.spec().name == "read_file")
+            && setup.models.all().iter().any(|model| model.profile().vision)
+        {
+            tools.push(view_image::ViewImageTool(setup.clone()).into_tool());
+        }
 
         let delegation = options.subagents.then(|| subagents::prompt(&settings.subagents));
         let sections = [LEAD_PROMPT, WORKPLACE_PROMPT, delegation.as_deref().unwrap_or(""), &custom.soul];
@@ -83,7 +89,7 @@ impl Assignment {
             setup: setup.clone(),
             model: routing::usual(setup, &options).ok_or(HarnessError::NoModel)?,
             request,
-            tools: tools.map(|offer| offer.tool.clone()).collect(),
+            tools,
             max_turns: options.max_turns.unwrap_or(u32::MAX).min(settings.max_recursion_limit),
             timeout: Duration::from_secs(timeout),
             budget: settings.token_budget.clone(),
@@ -128,10 +134,7 @@ impl Assignment {
 
     fn all_tools(self: &Arc<Self>) -> Vec<Arc<dyn Tool>> {
         let (is_lead, options) = (self.lead.is_none(), &self.options);
-        let can_read = self.tools.iter().any(|tool| tool.spec().name == "read_file");
         let added = [
-            (can_read && self.model.profile().vision)
-                .then(|| view_image::ViewImageTool(self.setup.clone()).into_tool()),
             (is_lead && !options.unattended).then(|| clarification::AskClarification.into_tool()),
             (is_lead && options.plan).then(|| todo_list::WriteTodos.into_tool()),
             (is_lead && options.subagents).then(|| subagents::Delegate(self.clone()).into_tool()),
@@ -141,7 +144,9 @@ impl Assignment {
                 .filter(|_| is_lead)
                 .map(|name| SetupAgent(Agents::new(&self.setup.config, &self.user), name).into_tool()),
         ];
-        self.tools.iter().cloned().chain(added.into_iter().flatten()).collect()
+        let is_usable =
+            |tool: &&Arc<dyn Tool>| self.model.profile().vision || tool.spec().name != view_image::ViewImageTool::NAME;
+        self.tools.iter().filter(is_usable).cloned().chain(added.into_iter().flatten()).collect()
     }
 
     /// Makes a side call for the run, and counts its usage to the run.

@@ -27,8 +27,8 @@ impl Journal for Store {
         &self,
         thread: &ThreadId,
         entries: Vec<Entry>,
+        fsync: bool,
     ) -> BoxFuture<'static, std::result::Result<(), JournalError>> {
-        let fsync = entries.iter().any(|entry| entry.event.needs_fsync());
         let thread = thread.clone();
         self.write(if fsync { Durability::Fsync } else { Durability::Commit }, move |sql| {
             threads::check_owner(sql, &thread).and_then(|()| append(sql, &thread, &entries))

@@ -20,7 +20,7 @@ pub struct Web {
 struct NoJournal;
 
 impl Journal for NoJournal {
-    fn append(&self, _: &ThreadId, _: Vec<Entry>) -> BoxFuture<'static, Result<(), JournalError>> {
+    fn append(&self, _: &ThreadId, _: Vec<Entry>, _: bool) -> BoxFuture<'static, Result<(), JournalError>> {
         unreachable!("the web tools return their events")
     }
 }

@@ -56,7 +56,16 @@ impl Trail {
     }
 
     pub async fn read(&mut self, store: &Store) -> Result<(), StoreError> {
-        let head = self.live.borrow().head;
+        let head = {
+            let (live, next) = (self.live.borrow(), self.at.seq + 1);
+            if !self.stale && live.recent.front().is_some_and(|first| first.seq <= next) {
+                self.unread.extend(live.recent.iter().filter(|entry| (next..=live.head).contains(&entry.seq)).cloned());
+            }
+            live.head
+        };
+        if !self.unread.is_empty() {
+            return Ok(());
+        }
         let page = store.run_page(&self.run, self.at.seq).await?;
         (self.unread, self.outcome, self.stale, self.read_at) =
             (page.entries.into(), page.outcome, page.has_more, head);

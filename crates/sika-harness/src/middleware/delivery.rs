@@ -26,6 +26,7 @@ impl Middleware for Delivery {
             });
         });
         let paths: Vec<String> = files.into_iter().map(|file| file.path).collect();
-        Ok(run.append((!paths.is_empty()).then_some(Event::Presented { paths })).await?)
+        run.stage((!paths.is_empty()).then_some(Event::Presented { paths }));
+        Ok(())
     }
 }

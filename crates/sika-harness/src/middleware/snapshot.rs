@@ -16,6 +16,7 @@ impl Middleware for Snapshot {
         let Some(known) = run.state(|state| state.run().used_tools.then(|| state.files().clone())) else {
             return Ok(());
         };
-        Ok(run.append(self.0.setup.with_files(run, move |files| rewind::snapshot(&files, &known)).await).await?)
+        run.stage(self.0.setup.with_files(run, move |files| rewind::snapshot(&files, &known)).await);
+        Ok(())
     }
 }

@@ -13,7 +13,7 @@ impl Middleware for ThreadData {
     async fn before_model(&self, run: &Run) -> Result<(), Stop> {
         let today = ZonedDateTime::now().strftime("Today is %A, %Y-%m-%d (UTC%:z).").to_string();
         if run.state(|state| state.context().note(TOPIC).is_none_or(|told| told.text != today)) {
-            run.append([Event::note(TOPIC, today)]).await?;
+            run.stage([Event::note(TOPIC, today)]);
         }
         Ok(())
     }

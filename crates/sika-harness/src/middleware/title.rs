@@ -58,7 +58,8 @@ impl Middleware for Title {
             let order = serde_json::to_string(&order).unwrap_or_default();
             setup.store.add_job(JobKind::Title, format!("{}/title", run.thread), order).await.map_err(stalled)?;
         }
-        Ok(run.append([Event::Title(provisional)]).await?)
+        run.stage([Event::Title(provisional)]);
+        Ok(())
     }
 }
 

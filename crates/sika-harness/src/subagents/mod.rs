@@ -91,7 +91,10 @@ async fn work(
 ) -> Result<(Outcome, ThreadState), Stop> {
     let setup = assignment.setup.clone();
     let feed = setup.feeds.publish(&delegation.run);
-    let state = setup.store.catch_up(&delegation.thread, ThreadState::default()).await.map_err(stalled)?;
+    let mut state = ThreadState::default();
+    if status.is_some() {
+        state = setup.store.catch_up(&delegation.thread, state).await.map_err(stalled)?;
+    }
     let answer = |question: &Question| {
         let value = lead.state(|lead| lead.answer(&question.id).cloned())?;
         Some(Event::Answered { question: question.id.clone(), value })

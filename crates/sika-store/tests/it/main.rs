@@ -28,5 +28,5 @@ fn new_run(thread: &ThreadId, input: Vec<Event>) -> NewRun {
 async fn end(store: &Store, run: &RunRecord) {
     let head = store.tips(&run.thread).await.expect("the thread exists")[0];
     let last = Entry::chain(head, Some(&run.id), [Event::RunEnded(Outcome::Completed)]);
-    store.append(&run.thread, last).await.expect("the run is the thread's writer");
+    store.append(&run.thread, last, true).await.expect("the run is the thread's writer");
 }

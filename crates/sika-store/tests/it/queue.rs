@@ -25,7 +25,7 @@ async fn a_stale_writer_is_fenced_and_a_run_submitted_twice_is_one() {
     let again =
         store.submit(NewRun { id: run.id.clone(), ..new_run(&thread, Vec::new()) }).await.expect("it is accepted");
     assert_eq!((has_started, again), (true, (run.clone(), false)));
-    assert!(store.append(&thread, Entry::chain(1, Some(&run.id), [Event::user("late")])).await.is_err());
+    assert!(store.append(&thread, Entry::chain(1, Some(&run.id), [Event::user("late")]), true).await.is_err());
     assert!(matches!(store.annotate(&thread, None, vec![Event::user("aside")]).await, Err(StoreError::Busy(_))));
     end(&store, &run).await;
     assert_eq!(store.run_entries(&run.id).await.expect("it reads").len(), 3);

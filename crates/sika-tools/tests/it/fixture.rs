@@ -25,7 +25,7 @@ pub struct Fixture {
 struct Unused;
 
 impl Journal for Unused {
-    fn append(&self, _: &ThreadId, _: Vec<Entry>) -> BoxFuture<'static, Result<(), JournalError>> {
+    fn append(&self, _: &ThreadId, _: Vec<Entry>, _: bool) -> BoxFuture<'static, Result<(), JournalError>> {
         unreachable!("these tools return their events")
     }
 }

@@ -35,7 +35,7 @@ pub struct Task {
     /// A URL that is told when the run ends.
     pub webhook: Option<String>,
     pub breakpoints: Breakpoints,
-    pub(crate) blobs: Vec<Bytes>,
+    pub blobs: Vec<Bytes>,
     /// The run only changes the thread: the agent takes no step, and no list shows it.
     pub(crate) keeps_house: bool,
 }

@@ -1,6 +1,7 @@
 //! The `sika` command.
 
 mod cli;
+mod import;
 
 use std::process::ExitCode;
 

@@ -6,6 +6,7 @@
 //! On disk, the root holds `user-data/{workspace,uploads,outputs}`, the sandbox's `home`, the
 //! `versions` that snapshots name, and uploads that are still arriving. Nothing is created until it is needed.
 
+mod copy;
 mod resolve;
 mod snapshot;
 mod upload;

@@ -3,6 +3,7 @@
 mod audit;
 mod convert;
 mod doctor;
+mod import;
 mod run;
 mod serve;
 mod users;
@@ -41,6 +42,8 @@ enum Command {
     Audit(audit::Audit),
     /// Manage users, their passwords, API keys and sign-in links
     Users(users::Users),
+    /// Move in from DeerFlow
+    Import(import::Import),
 }
 
 impl Cli {
@@ -52,6 +55,7 @@ impl Cli {
             Command::Doctor(places) => doctor::run(&places).await,
             Command::Audit(audit) => audit.run().await,
             Command::Users(users) => users.run().await,
+            Command::Import(import) => import.run().await,
         }
     }
 }

@@ -3,6 +3,7 @@
 mod agent;
 mod api;
 mod convert;
+mod import;
 mod models;
 mod spine;
 mod web;

@@ -60,14 +60,18 @@ impl Agent {
         for middleware in &self.chain {
             middleware.before_model(run).await?;
         }
+        let reply = self.ask(run).await?;
+        Ok(run.append([Event::Reply(Arc::new(reply))]).await?)
+    }
+
+    /// Sends the fold as it stands through the chain to the model.
+    pub async fn ask(&self, run: &Run) -> Result<Reply, Stop> {
         let request = ModelRequest {
             messages: run.state(|state| state.context().messages().to_vec()),
             tools: self.tools.iter().map(|tool| tool.spec().clone()).collect(),
             ..self.request.clone()
         };
-        let reply =
-            NextModel { run, chain: &self.chain }.call(ModelCall { model: self.model.clone(), request }).await?;
-        Ok(run.append([Event::Reply(Arc::new(reply))]).await?)
+        NextModel { run, chain: &self.chain }.call(ModelCall { model: self.model.clone(), request }).await
     }
 
     async fn run_tools(&self, run: &Run, calls: &[ToolCall]) -> Result<(), Stop> {

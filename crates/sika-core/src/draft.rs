@@ -1,13 +1,13 @@
 //! A reply while the model writes it. It lives in memory only and only grows, so a reader needs
 //! nothing but its offsets to see every token once, however late it looks.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::time::Instant;
 
 use tokio::sync::watch;
 use uuid::Uuid;
 
-use crate::{Entry, Finish, Message, Model, ModelError, ModelRequest, Reply, Seq, ToolCall, new_id};
+use crate::{Entry, Finish, Message, Model, ModelError, ModelRequest, Printout, Reply, Seq, ToolCall, new_id};
 
 /// What readers of a run watch.
 #[derive(Clone, Debug, Default)]
@@ -16,6 +16,8 @@ pub struct Live {
     pub head: Seq,
     /// The reply being written, which will follow `head`.
     pub draft: Option<Reply>,
+    /// Of the calls under way, by their ids.
+    pub printouts: BTreeMap<String, Printout>,
     /// The latest entries, which spare a reader who keeps up the journal. Those past `head` are not committed.
     pub recent: VecDeque<Entry>,
 }
@@ -61,6 +63,14 @@ impl Draft<'_> {
             reply.replay = None;
         }
         Ok(reply)
+    }
+
+    /// Records the [`WireRequest::checksum`](crate::WireRequest::checksum) of what was sent.
+    pub fn answers(&self, checksum: u32) {
+        self.live.send_if_modified(|live| {
+            live.draft.iter_mut().for_each(|reply| reply.checksum = Some(checksum));
+            false
+        });
     }
 
     pub fn push_text(&self, text: &str) {

@@ -11,6 +11,7 @@ mod ids;
 mod message;
 mod middleware;
 mod model;
+mod printout;
 pub mod rank;
 mod run;
 mod schedule;
@@ -28,9 +29,14 @@ pub use entry::{
 };
 pub use files::{Content, FileChange, FileTree, FileVersion};
 pub use ids::{BlobId, InvalidThreadId, RunId, ThreadId, UserId, new_id};
-pub use message::{Finish, Image, Message, Note, Part, Replay, Reply, ToolCall, ToolResult, Usage, UserMessage};
+pub use message::{
+    Finish, Image, Message, Note, Part, Replay, Reply, ToolCall, ToolResult, Usage, UserMessage, one_line,
+};
 pub use middleware::{Middleware, ModelCall, NextModel, NextTool};
-pub use model::{Effort, Ending, Model, ModelError, ModelErrorKind, ModelProfile, ModelRequest, OutputSchema, Pricing};
+pub use model::{
+    Effort, Ending, Model, ModelError, ModelErrorKind, ModelProfile, ModelRequest, OutputSchema, Pricing, WireRequest,
+};
+pub use printout::{Printer, Printout};
 pub use run::{Journal, JournalError, Run, Stop};
 pub use state::{RunSoFar, Step, ThreadState};
 pub use tokens::estimate_tokens;

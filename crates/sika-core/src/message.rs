@@ -7,10 +7,18 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{BlobId, new_id};
+use crate::{BlobId, CAPTION, new_id};
 
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
+}
+
+/// The start of `text`, with `…` if there is more.
+pub fn one_line(text: &str) -> String {
+    const MAX_CHARS: usize = 100;
+    let line = text.trim().lines().next().unwrap_or("");
+    let short: String = line.chars().take(MAX_CHARS).collect();
+    if short.len() < text.trim().len() { short + "…" } else { short }
 }
 
 /// One item of the model's context.
@@ -93,6 +101,9 @@ pub struct Reply {
     pub usage: Usage,
     #[serde(skip_serializing_if = "is_default")]
     pub replay: Option<Replay>,
+    /// Of the request that it answers, to tell whether one made again from the fold is the same.
+    #[serde(rename = "crc", skip_serializing_if = "is_default")]
+    pub checksum: Option<u32>,
     pub elapsed_ms: u64,
 }
 
@@ -138,6 +149,13 @@ pub struct ToolCall {
 }
 
 impl ToolCall {
+    /// One line on what it does: the model's caption, else the argument that says most.
+    pub fn caption(&self) -> String {
+        let arguments = self.parse_arguments().unwrap_or_default();
+        let telling = [CAPTION, "command", "code", "query", "url", "pattern", "path", "image_path", "prompt"];
+        telling.iter().find_map(|name| arguments.get(*name).and_then(Value::as_str)).map(one_line).unwrap_or_default()
+    }
+
     /// The arguments as an object. No arguments mean `{}`, and an object that the model encoded as
     /// a string is unwrapped.
     pub fn parse_arguments(&self) -> Result<Map<String, Value>, serde_json::Error> {

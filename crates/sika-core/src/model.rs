@@ -17,6 +17,20 @@ pub trait Model: Send + Sync {
 
     /// Makes one attempt, writing the reply into `draft` as it arrives. Retrying is the caller's.
     async fn stream(&self, request: &ModelRequest, draft: &Draft<'_>) -> Result<Ending, ModelError>;
+
+    /// What [`Model::stream`] would send, if that is a request to a server.
+    async fn wire(&self, _request: &ModelRequest) -> Option<WireRequest> {
+        None
+    }
+}
+
+/// A request as it is sent, with no key in it.
+#[derive(Clone, Debug)]
+pub struct WireRequest {
+    pub url: String,
+    /// JSON.
+    pub body: String,
+    pub checksum: u32,
 }
 
 /// What the harness needs to know about a model.

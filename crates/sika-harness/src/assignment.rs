@@ -12,7 +12,7 @@ use crate::config::{Budget, Settings};
 use crate::custom_agent::SetupAgent;
 use crate::middleware::{self, clarification, todo_list, view_image};
 use crate::models::chore::{self, Chore};
-use crate::models::{recording, routing};
+use crate::models::{example, recording, routing};
 use crate::setup::Setup;
 use crate::task::Orders;
 use crate::{Agents, Breakpoints, HarnessError, RunOptions, subagents};
@@ -108,6 +108,11 @@ impl Assignment {
         self.setup.settings()
     }
 
+    /// The scripted example, which must reach no real model.
+    pub fn is_example(&self) -> bool {
+        self.model.profile().name == example::NAME
+    }
+
     /// Runs the agent until it is done, `cancelled` ends, or its time is up.
     pub async fn carry_out(self, run: &Run, cancelled: impl Future<Output = ()>) -> Result<Outcome, JournalError> {
         let time_up = tokio::time::sleep(self.timeout);
@@ -126,7 +131,7 @@ impl Assignment {
         estimate_tokens(&self.request.system) + tools.sum::<u64>()
     }
 
-    fn agent(self: Arc<Self>, run: &Run) -> Agent {
+    pub fn agent(self: Arc<Self>, run: &Run) -> Agent {
         let request = ModelRequest { cache_key: Some(run.thread.to_string()), ..self.request.clone() };
         let tools = self.all_tools();
         Agent { model: self.model.clone(), chain: middleware::chain(&self, &tools), request, tools }
@@ -151,6 +156,7 @@ impl Assignment {
 
     /// Makes a side call for the run, and counts its usage to the run.
     pub async fn chore(&self, run: &Run, model: &Arc<dyn Model>, chore: &Chore) -> Result<Reply, Stop> {
+        let model = if self.is_example() { &self.model } else { model };
         let reply = chore.ask(&self.setup.models, model, Some(run)).await?;
         run.append([chore::spent(&reply)]).await?;
         self.charge_lead(&reply).await?;

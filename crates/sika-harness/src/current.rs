@@ -7,8 +7,9 @@ use std::time::SystemTime;
 
 use parking_lot::Mutex;
 
+use crate::config::SavedModels;
 use crate::setup::Setup;
-use crate::{Config, ConfigError};
+use crate::{Config, ConfigError, HarnessError};
 
 pub type Reload = Box<dyn Fn() -> Result<Config, ConfigError> + Send + Sync>;
 
@@ -53,6 +54,24 @@ impl Current {
         }
         state.setup.clone()
     }
+
+    /// Puts in force what `write` does to the files. If that cannot be, it calls what `write` returns
+    /// to undo it.
+    pub fn change<Undo: FnOnce()>(
+        &self,
+        write: impl FnOnce(&Config) -> Result<Undo, HarnessError>,
+    ) -> Result<(), HarnessError> {
+        let fixed = || HarnessError::Conflict("this program's config is fixed when it starts".into());
+        let (reload, mut state) = (self.reload.as_ref().ok_or_else(fixed)?, self.state.lock());
+        let undo = write(&state.setup.config)?;
+        let now = stamps(&state.setup.config);
+        let (setup, caveat) = renew(&state.setup, reload).map_err(|problem| {
+            undo();
+            HarnessError::Conflict(format!("nothing was changed, because of the config: {problem}"))
+        })?;
+        *state = State { setup: Arc::new(setup), stamps: now, problem: caveat };
+        Ok(())
+    }
 }
 
 fn renew(old: &Setup, reload: &Reload) -> Result<(Setup, Option<String>), String> {
@@ -63,7 +82,8 @@ fn renew(old: &Setup, reload: &Reload) -> Result<(Setup, Option<String>), String
     }
     // A model that was found on this machine is in no file.
     if config.models.is_empty() {
-        config.models.clone_from(&old.config.models);
+        let found = old.config.models.iter().filter(|model| !old.config.saved_models.contains(&model.name));
+        config.models.extend(found.cloned());
     }
     config.data_dir.clone_from(&old.config.data_dir);
     config.warnings.iter().filter(|new| !old.config.warnings.contains(new)).for_each(|new| tracing::warn!("{new}"));
@@ -78,5 +98,8 @@ fn renew(old: &Setup, reload: &Reload) -> Result<(Setup, Option<String>), String
 fn stamps(config: &Config) -> Vec<Option<(SystemTime, u64)>> {
     let file = config.file.clone().unwrap_or_else(|| config.data_dir.join("config.yaml"));
     let stamp = |path: PathBuf| path.metadata().ok().and_then(|found| Some((found.modified().ok()?, found.len())));
-    [file.with_file_name(".env"), PathBuf::from(".env"), file].into_iter().map(stamp).collect()
+    [file.with_file_name(".env"), PathBuf::from(".env"), SavedModels::file(&config.data_dir), file]
+        .into_iter()
+        .map(stamp)
+        .collect()
 }

@@ -37,7 +37,7 @@ pub async fn examine(setup: &Setup) -> Vec<Finding> {
     findings
 }
 
-async fn call_a_tool(model: &dyn Model) -> Result<String, String> {
+pub async fn call_a_tool(model: &dyn Model) -> Result<String, String> {
     let parameters = json!({"type": "object", "properties": {"word": {"type": "string"}}, "required": ["word"]});
     let request = ModelRequest {
         system: "You are being checked for tool use. Do exactly as asked.".into(),

@@ -188,7 +188,7 @@ impl Harness {
         self.workers().current.get()
     }
 
-    fn workers(&self) -> &Arc<Workers> {
+    pub(crate) fn workers(&self) -> &Arc<Workers> {
         &self.workers.0
     }
 }

@@ -13,7 +13,7 @@ use tokio::sync::{Notify, watch};
 use crate::assignment::{Assignment, Signals};
 use crate::current::Current;
 use crate::middleware::title;
-use crate::models::routing;
+use crate::models::{example, routing};
 use crate::setup::{Setup, stalled};
 use crate::{harness, rewind, schedule, webhook};
 
@@ -117,15 +117,15 @@ impl Workers {
 
     async fn dispatch(self: &Arc<Self>) {
         let setup = self.current.get();
-        // Without a model, unfinished runs stay on the queue until there is one.
-        if setup.models.all().is_empty() {
-            return;
-        }
         let jobs = setup.store.jobs().await.inspect_err(|error| tracing::warn!("cannot read the queue: {error}"));
         for job in jobs.unwrap_or_default() {
             let thread = job.lane.split('/').next().unwrap_or_default();
             let is_elsewhere = self.scope.as_ref().is_some_and(|scope| !scope.lock().contains(thread));
             if is_elsewhere || (job.kind == JobKind::Webhook && self.report.get().is_none()) {
+                continue;
+            }
+            // Without a model, unfinished runs stay on the queue until there is one.
+            if setup.models.all().is_empty() && !example::is_job(&setup.store, &job).await {
                 continue;
             }
             let place = self.reserve(&job.id, job.kind);

@@ -5,14 +5,14 @@ use std::sync::{Arc, Once};
 use std::time::Duration;
 
 use reqwest::Response;
-use sika_core::{Draft, Ending, Model, ModelError, ModelProfile, ModelRequest, async_trait};
+use sika_core::{Draft, Ending, Model, ModelError, ModelProfile, ModelRequest, WireRequest, async_trait};
 use tokio::sync::OnceCell;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::discover::listed_model;
 use crate::fault::{Fault, root_cause};
 use crate::frames::Framer;
-use crate::http::{drain, read_up_to};
+use crate::http::{drain, read_up_to, without_secrets};
 use crate::report::retry_after;
 use crate::sink::Sink;
 use crate::vendor::{Api, COMPATIBLE};
@@ -24,6 +24,8 @@ const MAX_REPLY: usize = 16 << 20;
 /// Of a body, with the envelope of each event.
 const MAX_BODY: usize = 512 << 20;
 const MAX_ERROR_BODY: usize = 64 << 10;
+/// A shorter one is a placeholder such as `none`, and may well be an ordinary word.
+const LEAST_KEY_BYTES: usize = 12;
 /// Prose has about four.
 const MAX_BYTES_PER_TOKEN: u64 = 12;
 /// How long to wait for what follows the finish reason (usage, the end marker) or an error status.
@@ -60,8 +62,7 @@ impl Model for Client {
 
     async fn stream(&self, request: &ModelRequest, draft: &Draft<'_>) -> Result<Ending, ModelError> {
         let model = self.model().await;
-        let mut ask = Ask::new(&self.config, &self.profile, model, request);
-        ask.summaries = self.summaries.load(Ordering::Relaxed);
+        let mut ask = self.ask(model, request);
         let mut outcome = self.attempt(&ask, draft).await;
         if let Err(Fault::Refused { status: Some(400), body, .. }) = &outcome
             && ask.summaries
@@ -73,9 +74,24 @@ impl Model for Client {
         }
         outcome.map_err(|fault| fault.explain(&self.config, model))
     }
+
+    async fn wire(&self, request: &ModelRequest) -> Option<WireRequest> {
+        let wire::Exchange { path, body, .. } = wire::prepare(&self.ask(self.model().await, request));
+        let checksum = crc32fast::hash(&body);
+        // An entry's `extra_body` may repeat its key.
+        let keys = self.config.secrets.iter().filter(|secret| secret.len() >= LEAST_KEY_BYTES);
+        let body = keys.fold(String::from_utf8(body).ok()?, |body, key| body.replace(key, "[redacted]"));
+        Some(WireRequest { url: without_secrets(&self.config.endpoint(&path)), body, checksum })
+    }
 }
 
 impl Client {
+    fn ask<'a>(&'a self, model: &'a str, request: &'a ModelRequest) -> Ask<'a> {
+        let mut ask = Ask::new(&self.config, &self.profile, model, request);
+        ask.summaries = self.summaries.load(Ordering::Relaxed);
+        ask
+    }
+
     async fn model(&self) -> &str {
         if !self.config.guessed {
             return &self.config.model;
@@ -90,6 +106,7 @@ impl Client {
     async fn attempt(&self, ask: &Ask<'_>, draft: &Draft<'_>) -> Result<Ending, Fault> {
         let wire::Exchange { path, body, decoder } = wire::prepare(ask);
         let length = body.len();
+        draft.answers(crc32fast::hash(&body));
         let sent = self.http.send(&self.config, &path, Some(body));
         let response = timeout(self.config.idle, sent).await.map_err(|_| Fault::Stalled)??;
         if !response.status().is_success() {

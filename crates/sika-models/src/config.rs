@@ -12,7 +12,7 @@ use serde_json::{Map, Value};
 use sika_core::{ModelProfile, Pricing};
 
 use crate::family::{Family, Thinking};
-use crate::http::{authority, is_loopback};
+use crate::http::{authority, is_loopback, without_secrets};
 use crate::settings::{Keys, Settings};
 use crate::vendor::{Api, Env, VENDORS, Vendor, is_login, variable};
 
@@ -56,7 +56,7 @@ pub struct ModelConfig {
     pub(crate) api: Api,
     pub(crate) base_url: Url,
     pub(crate) headers: HeaderMap,
-    pub(crate) has_key: bool,
+    pub has_key: bool,
     /// What must never be shown.
     pub(crate) secrets: Vec<String>,
     /// With thinking off, then on.
@@ -177,7 +177,17 @@ impl ModelConfig {
         })
     }
 
-    pub(crate) fn profile(&self) -> ModelProfile {
+    /// The vendor's id.
+    pub fn provider(&self) -> &'static str {
+        self.vendor.id
+    }
+
+    /// The base URL, fit to be shown.
+    pub fn address(&self) -> String {
+        without_secrets(&self.base_url)
+    }
+
+    pub fn profile(&self) -> ModelProfile {
         let usual_window = match self.api {
             Api::Ollama => Some(OLLAMA_WINDOW),
             _ if self.guessed => None,

@@ -87,27 +87,52 @@ pub fn discover_ollama(
     env: &dyn Fn(&str) -> Option<String>,
 ) -> impl Future<Output = Option<ModelConfig>> + Send + use<> {
     let named = variable(env, "SIKA_MODEL").or_else(|| variable(env, "OLLAMA_MODEL"));
-    let entry = json!({"use": "ollama", "model": "unknown", "context_window": OLLAMA_WINDOW});
-    let config = ModelConfig::from_value(entry, &mut Vec::new(), env).ok();
-    let http = Http::with_proxies(env);
-    async move { tokio::time::timeout(OLLAMA_WAIT, ask_ollama(config?, named, http)).await.ok()? }
+    let (config, http) = (ollama(env), Http::with_proxies(env));
+    async move { tokio::time::timeout(OLLAMA_WAIT, ask_ollama(&config?, named, 1, &http)).await.ok()??.pop() }
 }
 
-async fn ask_ollama(mut config: ModelConfig, named: Option<String>, http: Http) -> Option<ModelConfig> {
-    let tags = http.look_up(&config, "api/tags", None).await?;
+/// Where Ollama is looked for, and, if it answers there, all its models that can call tools.
+pub fn survey_ollama(
+    env: &dyn Fn(&str) -> Option<String>,
+) -> impl Future<Output = (String, Option<Vec<ModelConfig>>)> + Send + use<> {
+    let (config, http) = (ollama(env), Http::with_proxies(env));
+    async move {
+        let Some(config) = config else { return Default::default() };
+        let models = tokio::time::timeout(LIST_WAIT, ask_ollama(&config, None, OLLAMA_MODELS_TRIED, &http)).await;
+        (config.address(), models.ok().flatten())
+    }
+}
+
+fn ollama(env: Env) -> Option<ModelConfig> {
+    let entry = json!({"use": "ollama", "model": "unknown", "context_window": OLLAMA_WINDOW});
+    ModelConfig::from_value(entry, &mut Vec::new(), env).ok()
+}
+
+async fn ask_ollama(
+    server: &ModelConfig,
+    named: Option<String>,
+    wanted: usize,
+    http: &Http,
+) -> Option<Vec<ModelConfig>> {
+    let tags = http.look_up(server, "api/tags", None).await?;
     let installed = tags["models"].as_array()?.iter().filter_map(|model| model["name"].as_str());
     let candidates: Vec<&str> = named.as_deref().map_or_else(|| installed.collect(), |name| vec![name]);
+    let mut found = Vec::new();
     for name in candidates.into_iter().take(OLLAMA_MODELS_TRIED) {
-        let shown = http.look_up(&config, "api/show", Some(json!({"model": name}))).await.unwrap_or_default();
+        let shown = http.look_up(server, "api/show", Some(json!({"model": name}))).await.unwrap_or_default();
         let can = |what: &str| shown["capabilities"].as_array().is_some_and(|all| all.contains(&Value::from(what)));
         if can("tools") || named.is_some() {
             let facts = shown["model_info"].as_object().into_iter().flatten();
             let trained = facts.filter(|(key, _)| key.ends_with(".context_length")).find_map(|(_, n)| n.as_u64());
+            let mut config = server.clone();
             config.context_window = trained.map(|window| window.min(OLLAMA_WINDOW));
             (config.name, config.model) = (name.to_owned(), name.to_owned());
             (config.supports_vision, config.supports_thinking) = (can("vision"), can("thinking"));
-            return Some(config);
+            found.push(config);
+        }
+        if found.len() == wanted {
+            break;
         }
     }
-    None
+    Some(found)
 }

@@ -143,6 +143,11 @@ pub(crate) fn authority(url: &Url) -> String {
     url.port().map_or_else(|| host.to_owned(), |port| format!("{host}:{port}"))
 }
 
+/// A login or a query may hold a key.
+pub(crate) fn without_secrets(url: &Url) -> String {
+    format!("{}://{}{}", url.scheme(), authority(url), url.path().trim_end_matches('/'))
+}
+
 #[cfg(test)]
 mod tests {
     use tokio::net::TcpListener;

@@ -12,6 +12,7 @@ mod frames;
 mod http;
 mod json;
 mod names;
+mod preset;
 mod replay;
 mod report;
 mod schema;
@@ -24,5 +25,6 @@ mod wire;
 
 pub use client::connect;
 pub use config::{ConfigError, ModelConfig};
-pub use discover::{KEY_VARIABLES, discover_ollama, models_from_env};
+pub use discover::{KEY_VARIABLES, discover_ollama, models_from_env, survey_ollama};
 pub use http::Http;
+pub use preset::{ModelForm, Preset, presets};

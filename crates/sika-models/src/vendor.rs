@@ -16,6 +16,8 @@ pub enum Api {
 pub struct Vendor {
     /// Selects it as the value of `use:`.
     pub id: &'static str,
+    /// As people know it.
+    pub name: &'static str,
     /// So do these Python classes, unless the base URL belongs to another vendor.
     pub classes: &'static [&'static str],
     /// Its domains, subdomains included.
@@ -55,6 +57,7 @@ pub struct Vendor {
 
 pub const COMPATIBLE: Vendor = Vendor {
     id: "openai-compatible",
+    name: "OpenAI-compatible server",
     classes: &["ChatOpenAI", "PatchedChatOpenAI"],
     hosts: &[],
     api: Api::Chat,
@@ -78,8 +81,14 @@ pub const COMPATIBLE: Vendor = Vendor {
 };
 
 const PLAIN: Vendor = Vendor { classes: &[], default_model: None, ..COMPATIBLE };
-const OPENAI: Vendor =
-    Vendor { id: "openai", hosts: &["api.openai.com"], limit_field: "max_completion_tokens", cache_key: true, ..PLAIN };
+const OPENAI: Vendor = Vendor {
+    id: "openai",
+    name: "OpenAI",
+    hosts: &["api.openai.com"],
+    limit_field: "max_completion_tokens",
+    cache_key: true,
+    ..PLAIN
+};
 /// The dialect that most Chinese vendors share.
 const THINKING_TYPE: Vendor = Vendor {
     switch: Some(|on| json!({"thinking": {"type": if on { "enabled" } else { "disabled" }}})),
@@ -98,6 +107,7 @@ pub static VENDORS: &[Vendor] = &[
     OPENAI,
     Vendor {
         id: "anthropic",
+        name: "Anthropic",
         classes: &["ChatAnthropic", "ClaudeChatModel"],
         hosts: &["api.anthropic.com"],
         api: Api::Anthropic,
@@ -109,6 +119,7 @@ pub static VENDORS: &[Vendor] = &[
     },
     Vendor {
         id: "gemini",
+        name: "Google Gemini",
         classes: &["ChatGoogleGenerativeAI"],
         hosts: &["generativelanguage.googleapis.com"],
         api: Api::Gemini,
@@ -120,6 +131,7 @@ pub static VENDORS: &[Vendor] = &[
     },
     Vendor {
         id: "deepseek",
+        name: "DeepSeek",
         classes: &["ChatDeepSeek", "PatchedChatDeepSeek"],
         hosts: &["deepseek.com"],
         base_url: "https://api.deepseek.com/v1",
@@ -130,6 +142,7 @@ pub static VENDORS: &[Vendor] = &[
     },
     Vendor {
         id: "ark",
+        name: "Volcengine Ark (Doubao)",
         hosts: &["volces.com", "bytepluses.com"],
         base_url: "https://ark.cn-beijing.volces.com/api/v3",
         prefixes: &["ARK", "VOLCENGINE"],
@@ -139,6 +152,7 @@ pub static VENDORS: &[Vendor] = &[
     },
     Vendor {
         id: "kimi",
+        name: "Moonshot (Kimi)",
         hosts: &["moonshot.cn", "moonshot.ai", "kimi.com"],
         base_url: "https://api.moonshot.cn/v1",
         prefixes: &["MOONSHOT", "KIMI"],
@@ -150,6 +164,7 @@ pub static VENDORS: &[Vendor] = &[
     },
     Vendor {
         id: "qwen",
+        name: "Alibaba Cloud (Qwen)",
         hosts: &["aliyuncs.com"],
         base_url: "https://dashscope.aliyuncs.com/compatible-mode/v1",
         prefixes: &["DASHSCOPE", "QWEN"],
@@ -161,14 +176,23 @@ pub static VENDORS: &[Vendor] = &[
     },
     Vendor {
         id: "glm",
+        name: "Zhipu (GLM)",
         hosts: &["bigmodel.cn"],
         base_url: "https://open.bigmodel.cn/api/paas/v4",
         prefixes: &["ZHIPUAI", "ZHIPU", "GLM"],
         ..GLM
     },
-    Vendor { id: "zai", hosts: &["z.ai"], base_url: "https://api.z.ai/api/paas/v4", prefixes: &["ZAI"], ..GLM },
+    Vendor {
+        id: "zai",
+        name: "Z.ai (GLM)",
+        hosts: &["z.ai"],
+        base_url: "https://api.z.ai/api/paas/v4",
+        prefixes: &["ZAI"],
+        ..GLM
+    },
     Vendor {
         id: "minimax",
+        name: "MiniMax",
         classes: &["PatchedChatMiniMax"],
         hosts: &["minimax.io", "minimaxi.com", "minimax.chat"],
         base_url: "https://api.minimax.io/v1",
@@ -183,6 +207,7 @@ pub static VENDORS: &[Vendor] = &[
     },
     Vendor {
         id: "openrouter",
+        name: "OpenRouter",
         hosts: &["openrouter.ai"],
         base_url: "https://openrouter.ai/api/v1",
         prefixes: &["OPENROUTER"],
@@ -196,6 +221,7 @@ pub static VENDORS: &[Vendor] = &[
     },
     Vendor {
         id: "azure",
+        name: "Azure OpenAI",
         classes: &["AzureChatOpenAI"],
         hosts: &["openai.azure.com", "cognitiveservices.azure.com", "services.ai.azure.com"],
         base_url: "",
@@ -208,6 +234,7 @@ pub static VENDORS: &[Vendor] = &[
     },
     Vendor {
         id: "mimo",
+        name: "Xiaomi MiMo",
         classes: &["PatchedChatMiMo"],
         hosts: &["xiaomimimo.com"],
         base_url: "https://api.xiaomimimo.com/v1",
@@ -217,6 +244,7 @@ pub static VENDORS: &[Vendor] = &[
     },
     Vendor {
         id: "stepfun",
+        name: "StepFun",
         classes: &["PatchedChatStepFun"],
         hosts: &["stepfun.com", "stepfun.ai"],
         base_url: "https://api.stepfun.com/v1",
@@ -226,6 +254,7 @@ pub static VENDORS: &[Vendor] = &[
     },
     Vendor {
         id: "mistral",
+        name: "Mistral",
         classes: &["ChatMistralAI"],
         hosts: &["mistral.ai"],
         base_url: "https://api.mistral.ai/v1",
@@ -236,6 +265,7 @@ pub static VENDORS: &[Vendor] = &[
     },
     Vendor {
         id: "vllm",
+        name: "vLLM",
         classes: &["VllmChatModel"],
         base_url: "http://localhost:8000/v1",
         prefixes: &["VLLM"],
@@ -243,15 +273,23 @@ pub static VENDORS: &[Vendor] = &[
     },
     Vendor {
         id: "mindie",
+        name: "MindIE",
         classes: &["MindIEChatModel"],
         base_url: "http://localhost:1025/v1",
         written_calls: true,
         json_schema: false,
         ..PLAIN
     },
-    Vendor { id: "llama.cpp", base_url: "http://localhost:8080/v1", prefixes: &["LLAMA"], ..SELF_HOSTED },
+    Vendor {
+        id: "llama.cpp",
+        name: "llama.cpp",
+        base_url: "http://localhost:8080/v1",
+        prefixes: &["LLAMA"],
+        ..SELF_HOSTED
+    },
     Vendor {
         id: "ollama",
+        name: "Ollama",
         classes: &["ChatOllama"],
         api: Api::Ollama,
         base_url: "http://127.0.0.1:11434",

@@ -43,7 +43,7 @@ impl TypedTool for Bash {
 
     async fn run(&self, arguments: Arguments, context: ToolContext<'_>) -> Result<ToolOutput, ToolError> {
         let (workspace, config) = (context.run.workspace.as_str(), self.0.config());
-        let mut capture = Capture::new(self.0.files(workspace), max_chars(config.bash_output_max_chars));
+        let mut capture = Capture::new(self.0.files(workspace), max_chars(config.bash_output_max_chars), &context);
         let job = arguments.background.then(|| in_background(&arguments.command, config));
         let mut running = self.0.exec(workspace, job.as_ref().unwrap_or(&arguments.command)).await?;
         let ended = loop {

@@ -3,10 +3,12 @@
 use std::error::Error;
 
 use encoding_rs::UTF_8;
+use sika_core::ToolContext;
 use sika_sandbox::{ThreadFiles, WORKSPACE};
 use tokio::io::AsyncWriteExt;
 
 use crate::add_note;
+use crate::live::LiveOutput;
 use crate::text::{Sample, first_chars, last_chars};
 
 const MAX_SAVED_MIB: u64 = 64;
@@ -14,6 +16,7 @@ const MAX_SAVED_MIB: u64 = 64;
 pub struct Capture {
     files: ThreadFiles,
     max_chars: usize,
+    live: LiveOutput,
     head: Vec<u8>,
     tail: Vec<u8>,
     sample: Sample,
@@ -31,8 +34,18 @@ struct Saved {
 }
 
 impl Capture {
-    pub fn new(files: ThreadFiles, max_chars: usize) -> Self {
-        Self { files, max_chars, head: Vec::new(), tail: Vec::new(), sample: Sample::default(), total: 0, saved: None }
+    pub fn new(files: ThreadFiles, max_chars: usize, context: &ToolContext<'_>) -> Self {
+        let live = LiveOutput::new(context);
+        Self {
+            files,
+            max_chars,
+            live,
+            head: Vec::new(),
+            tail: Vec::new(),
+            sample: Sample::default(),
+            total: 0,
+            saved: None,
+        }
     }
 
     pub async fn push(&mut self, bytes: &[u8]) {
@@ -47,6 +60,7 @@ impl Capture {
             self.saved = Some(Err(error));
         }
         self.total += bytes.len() as u64;
+        self.live.push(bytes);
         self.sample.push(bytes);
         self.head.extend(&bytes[..bytes.len().min(window - self.head.len())]);
         self.tail.extend(bytes);

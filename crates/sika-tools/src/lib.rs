@@ -9,6 +9,7 @@ mod disk;
 mod document;
 mod glob;
 mod grep;
+mod live;
 mod ls;
 mod present_files;
 mod python;

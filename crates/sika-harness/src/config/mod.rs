@@ -3,6 +3,7 @@
 mod compat;
 mod env;
 mod keys;
+mod saved;
 mod settings;
 mod web_tools;
 
@@ -13,10 +14,11 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use sika_models::ModelConfig;
 
 pub use env::Env;
+pub(crate) use saved::SavedModels;
 pub use settings::*;
+pub use sika_models::{ModelConfig, ModelForm, Preset, presets, survey_ollama};
 
 pub use crate::guard::{Action, Guardrails, Hook, Rule};
 
@@ -36,6 +38,8 @@ pub struct Config {
     pub data_dir: PathBuf,
     /// The first is the default.
     pub models: Vec<ModelConfig>,
+    /// The names of those that were added in Settings.
+    pub saved_models: Vec<String>,
     pub settings: Settings,
     pub env: Env,
     /// What the person should hear about once: unknown keys, features that are not there.
@@ -76,27 +80,31 @@ impl Config {
             env.add_file(&variables, &mut warnings)?;
         }
 
-        let mut config = Self { file, data_dir, models: Vec::new(), settings: Settings::default(), env, warnings };
+        let saved = (!sources.without_models).then(|| SavedModels::read(&data_dir)).transpose()?;
+        let (models, saved_models) = Default::default();
+        let mut config = Self { file, data_dir, models, saved_models, settings: Settings::default(), env, warnings };
         if let Some(file) = config.file.clone() {
             let mut warnings = Vec::new();
-            config.read(&file, sources.without_models, &mut warnings).map_err(|problem| {
+            config.read(&file, saved.as_ref(), &mut warnings).map_err(|problem| {
                 // A stray line in `.env` may be why a variable is missing.
                 let problem = config.warnings.iter().fold(problem, |text, warning| format!("{text}\n{warning}"));
                 ConfigError { file: file.clone(), problem }
             })?;
             // The file may be another program's, which only happens to lie in this folder.
             config.warnings.extend(warnings.iter().map(|warning| format!("{}: {warning}", file.display())));
-        } else if !sources.without_models {
+        } else if let Some(saved) = &saved {
             config.models = sika_models::models_from_env(&|name| config.env.get(name));
+            config.add_saved(saved);
         }
         config.settings.web.read_proxy_variables(&|name| config.env.get(name));
         Ok(config)
     }
 
-    fn read(&mut self, file: &Path, without_models: bool, warnings: &mut Vec<String>) -> Result<(), String> {
+    /// Without `saved`, all that concerns models is left out.
+    fn read(&mut self, file: &Path, saved: Option<&SavedModels>, warnings: &mut Vec<String>) -> Result<(), String> {
         let mut document = read_yaml(file)?;
         compat::adapt(&mut document, warnings)?;
-        if let (true, Some(keys)) = (without_models, document.as_object_mut()) {
+        if let (None, Some(keys)) = (saved, document.as_object_mut()) {
             keys.retain(|key, _| !key.starts_with("model"));
         }
         self.settings = typed(document, &self.env, warnings)?;
@@ -109,12 +117,11 @@ impl Config {
             }
             self.models.push(model);
         }
-        if without_models {
-            return self.settings.check(|_| true);
-        }
+        let Some(saved) = saved else { return self.settings.check(|_| true) };
         if self.models.is_empty() {
             self.models = sika_models::models_from_env(&env);
         }
+        self.add_saved(saved);
         self.settings.check(|name| self.models.iter().any(|model| model.name == name))
     }
 }

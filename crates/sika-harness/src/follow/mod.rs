@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::select_all;
-use sika_core::{Delegation, Entry, Event, Outcome, RunId, Seq};
+use sika_core::{Delegation, Entry, Event, Outcome, Printout, RunId, Seq};
 use sika_store::{Store, StoreError};
 
 pub use cursor::{CallDelta, Cursor, Delta, InvalidCursor};
@@ -34,6 +34,8 @@ pub enum Update {
     Discard {
         reply_id: String,
     },
+    /// More of what a running tool has printed. A reader that comes late gets its end only.
+    Output(Printout),
     Entry(Entry),
     /// The lead's run is over. Nothing follows.
     End(Outcome),

@@ -1,6 +1,6 @@
 //! One reader's way through one run: its entries, then its draft.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -23,6 +23,8 @@ pub struct Trail {
     /// The head that the feed had announced when the journal was last read.
     read_at: Seq,
     outcome: Option<Outcome>,
+    /// How much the reader has of each running call's output.
+    printed: HashMap<String, usize>,
 }
 
 impl Trail {
@@ -37,6 +39,7 @@ impl Trail {
             stale: true,
             read_at: 0,
             outcome: None,
+            printed: HashMap::new(),
         }
     }
 
@@ -79,7 +82,16 @@ impl Trail {
             }
             // At any other head, the draft is either recorded already or follows unread entries.
             let live = self.live.borrow_and_update();
-            return self.at.advance(live.draft.as_ref().filter(|_| live.head == self.at.seq)?, false);
+            if live.head != self.at.seq {
+                return None;
+            } else if let Some(draft) = &live.draft {
+                return self.at.advance(draft, false);
+            }
+            self.printed.retain(|call, _| live.printouts.contains_key(call));
+            return live.printouts.values().find_map(|printout| {
+                let seen = self.printed.insert(printout.call_id.clone(), printout.end()).unwrap_or(0);
+                (seen < printout.end()).then(|| Update::Output(printout.since(seen)))
+            });
         };
         let first = match &entry.event {
             Event::Reply(reply) => self.at.advance(reply, true),

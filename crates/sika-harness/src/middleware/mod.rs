@@ -61,7 +61,7 @@ pub fn chain(assignment: &Arc<Assignment>, tools: &[Arc<dyn Tool>]) -> Vec<Arc<d
         when(true, large_results::LargeResults(a())),
         when(true, tool_error_handling::ToolErrorHandling),
         when(settings.read_before_write.enabled, read_before_write::ReadBeforeWrite(a())),
-        when(true, summarization::Summarization::new(a(), tools)),
+        when(!assignment.is_example(), summarization::Summarization::new(a(), tools)),
         // After Summarization, to restore the list that it has folded away.
         when(lead && options.plan, todo_list::TodoList),
         when(lead, goal::GoalReview(a())),

@@ -2,9 +2,11 @@
 
 mod breaker;
 pub mod chore;
+pub mod example;
 pub mod recording;
 mod retry;
 pub mod routing;
+mod settings;
 mod throttle;
 
 use std::collections::HashMap;
@@ -76,7 +78,8 @@ impl Roster {
     }
 
     pub fn named(&self, name: &str) -> Option<Arc<dyn Model>> {
-        self.models.iter().find(|model| model.profile().name == name).cloned()
+        let listed = self.models.iter().find(|model| model.profile().name == name).cloned();
+        listed.or_else(|| (name == example::NAME).then(example::model))
     }
 
     /// The model that the config gives this role, if it gives one.

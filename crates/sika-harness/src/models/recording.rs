@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sika_core::{Draft, Ending, Finish, Model, ModelError, ModelErrorKind, ModelProfile, ModelRequest};
-use sika_core::{Usage, async_trait};
+use sika_core::{Reply, Usage, async_trait};
 
 use crate::RunOptions;
 
@@ -34,7 +34,7 @@ pub struct Recording {
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct Take {
+pub(super) struct Take {
     track: String,
     /// Of the model, since both decide what the harness does next.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -53,6 +53,8 @@ struct Take {
     #[serde(skip_serializing_if = "Option::is_none")]
     overflow: Option<String>,
 }
+
+type Tracks = HashMap<String, VecDeque<Take>>;
 
 #[derive(Serialize, Deserialize)]
 struct Call {
@@ -82,26 +84,7 @@ impl Tape {
     pub fn play(path: &Path) -> Result<(Self, Recording), String> {
         let problem = |problem: String| format!("cannot replay {}: {problem}", path.display());
         let file = BufReader::new(File::open(path).map_err(|error| problem(error.to_string()))?);
-        let (mut header, mut tracks) = (None::<Recording>, HashMap::<String, VecDeque<Take>>::new());
-        for (number, line) in (1..).zip(file.lines()) {
-            let bad =
-                |error: &dyn std::fmt::Display| problem(format!("line {number} is not part of a recording ({error})"));
-            match (line.map_err(|error| bad(&error))?.trim_start_matches('\u{feff}').trim(), &header) {
-                ("", _) => {}
-                (line, None) => header = Some(serde_json::from_str(line).map_err(|error| bad(&error))?),
-                (line, Some(_)) => {
-                    let take: Take = serde_json::from_str(line).map_err(|error| bad(&error))?;
-                    tracks
-                        .entry(if take.track.is_empty() { LEAD.into() } else { take.track.clone() })
-                        .or_default()
-                        .push_back(take);
-                }
-            }
-        }
-        let header = header.ok_or_else(|| problem("it is empty".into()))?;
-        if header.sika_recording > FORMAT {
-            return Err(problem("a newer Sika recorded it".into()));
-        }
+        let (header, tracks) = read(file).map_err(problem)?;
         let first = tracks.get(LEAD).and_then(VecDeque::front);
         let (context_window, vision) = first.map_or((None, false), |take| (take.context_window, take.vision));
         let profile = ModelProfile { name: "replay".into(), context_window, vision, ..ModelProfile::default() };
@@ -125,6 +108,26 @@ impl Tape {
             Deck::Recording(file) => Arc::new(Recorder { model, track: track.into(), file: file.clone() }),
             Deck::Playing(player) => Arc::new(Player { track: track.into(), ..player.clone() }),
         }
+    }
+}
+
+pub(super) fn read(source: impl BufRead) -> Result<(Recording, Tracks), String> {
+    let (mut header, mut tracks) = (None::<Recording>, Tracks::new());
+    for (number, line) in (1..).zip(source.lines()) {
+        let bad = |error: &dyn std::fmt::Display| format!("line {number} is not part of a recording ({error})");
+        match (line.map_err(|error| bad(&error))?.trim_start_matches('\u{feff}').trim(), &header) {
+            ("", _) => {}
+            (line, None) => header = Some(serde_json::from_str(line).map_err(|error| bad(&error))?),
+            (line, Some(_)) => {
+                let take: Take = serde_json::from_str(line).map_err(|error| bad(&error))?;
+                let track = if take.track.is_empty() { LEAD.into() } else { take.track.clone() };
+                tracks.entry(track).or_default().push_back(take);
+            }
+        }
+    }
+    match header.ok_or("it is empty")? {
+        header if header.sika_recording > FORMAT => Err("a newer Sika recorded it".into()),
+        header => Ok((header, tracks)),
     }
 }
 
@@ -171,7 +174,7 @@ impl Model for Recorder {
 struct Player {
     profile: ModelProfile,
     track: String,
-    tracks: Arc<Mutex<HashMap<String, VecDeque<Take>>>>,
+    tracks: Arc<Mutex<Tracks>>,
 }
 
 #[async_trait]
@@ -186,15 +189,27 @@ impl Model for Player {
                 format!("The recording has no more replies for `{}`: this run has gone another way.", self.track);
             ModelError::new(ModelErrorKind::Request, message)
         })?;
-        if let Some(message) = take.overflow {
+        take.perform(draft)
+    }
+}
+
+impl Take {
+    pub fn perform(&self, draft: &Draft<'_>) -> Result<Ending, ModelError> {
+        if let Some(message) = &self.overflow {
             return Err(ModelError::new(ModelErrorKind::Overflow, message));
         }
-        draft.push_reasoning(&take.reasoning);
-        draft.push_text(&take.text);
-        for Call { name, arguments } in &take.calls {
+        draft.push_reasoning(&self.reasoning);
+        draft.push_text(&self.text);
+        for Call { name, arguments } in &self.calls {
             let arguments = arguments.as_str().map_or_else(|| arguments.to_string(), str::to_owned);
             draft.push_arguments(draft.open_call(None, name), &arguments);
         }
-        Ok(Ending { finish: take.finish, usage: take.usage, replay: None })
+        Ok(Ending { finish: self.finish, usage: self.usage, replay: None })
+    }
+
+    /// Whether performing it gives this reply.
+    pub fn is(&self, reply: &Reply) -> bool {
+        self.text == reply.text
+            && self.calls.iter().map(|call| &call.name).eq(reply.calls.iter().map(|call| &call.name))
     }
 }

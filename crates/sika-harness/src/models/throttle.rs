@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use sika_core::{Draft, Ending, Model, ModelError, ModelProfile, ModelRequest, async_trait};
+use sika_core::{Draft, Ending, Model, ModelError, ModelProfile, ModelRequest, WireRequest, async_trait};
 use tokio::sync::Semaphore;
 
 pub struct Throttled {
@@ -19,5 +19,9 @@ impl Model for Throttled {
     async fn stream(&self, request: &ModelRequest, draft: &Draft<'_>) -> Result<Ending, ModelError> {
         let _place = self.places.acquire().await;
         self.model.stream(request, draft).await
+    }
+
+    async fn wire(&self, request: &ModelRequest) -> Option<WireRequest> {
+        self.model.wire(request).await
     }
 }

@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::assignment::Assignment;
 use crate::setup::stalled;
-pub use kinds::{check, prompt};
+pub use kinds::{assign, check, prompt};
 
 pub struct Delegate(pub Arc<Assignment>);
 
@@ -43,7 +43,7 @@ impl TypedTool for Delegate {
             return Err(ToolError::new("`prompt` is empty, and it is all that the sub-agent sees."));
         }
         let kind = arguments.subagent_type.as_deref().unwrap_or(kinds::DEFAULT);
-        let mut assignment = kinds::assign(&self.0, lead, kind).map_err(ToolError::Failed)?;
+        let mut assignment = assign(&self.0, lead, kind).map_err(ToolError::Failed)?;
         assignment.track = format!("task {}", &BlobId::of(arguments.prompt.as_bytes()).as_str()[..8]);
 
         // How the child's last run ended, if it has had one that did.

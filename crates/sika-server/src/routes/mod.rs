@@ -6,15 +6,18 @@ mod assistants;
 mod catalogue;
 mod conversation;
 mod crons;
+mod export;
 mod feedback;
 mod items;
 mod rewind;
 mod runs;
+mod settings;
 mod sign_in;
 mod state;
 mod tasks;
 mod thread_stream;
 mod threads;
+mod timeline;
 mod transcript;
 mod uploads;
 mod users;
@@ -43,6 +46,7 @@ pub fn all() -> Routes {
         .section("Server", catalogue::routes)
         .section("Signing in", sign_in::routes)
         .section("Users and keys", users::routes)
+        .section("Setting up", settings::routes)
         .section("Tasks", tasks::routes)
         .section("Threads", threads::routes)
         .section("Threads", state::routes)
@@ -51,6 +55,8 @@ pub fn all() -> Routes {
         .section("Runs", runs::routes)
         .section("Runs", feedback::routes)
         .section("Transcripts", transcript::routes)
+        .section("Transcripts", export::routes)
+        .section("Transcripts", timeline::routes)
         .section("Going back", rewind::routes)
         .section("Files", uploads::routes)
         .section("Files", artifacts::routes)

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde::Serialize;
 use serde_json::{Value, json};
-use sika_core::{Delegation, Entry, Event, Outcome, Reply, RunId, ThreadId, ToolCall};
+use sika_core::{Delegation, Entry, Event, Outcome, Printout, Reply, RunId, ThreadId, ToolCall};
 use sika_harness::{Delta, Progress, Update};
 use sika_store::{RunRecord, Store, StoreError};
 
@@ -74,7 +74,12 @@ impl Translator {
                 let (status, stop_reason) = (run::status(outcome), run::stop_reason(outcome));
                 frames.push(frame("end", &json!({"run_id": self.run, "status": status, "stop_reason": stop_reason, "message": outcome.message()})));
             }
-            Update::Delta(_) | Update::Discard { .. } => {}
+            Update::Output(Printout { call_id, offset, text }) if self.modes.contains(&StreamMode::Custom) => {
+                let mut event = json!({"type": "tool_output", "tool_call_id": call_id, "offset": offset, "text": text});
+                child.iter().for_each(|child| event["task_id"] = child.call_id.clone().into());
+                frames.push(frame("custom", &event));
+            }
+            Update::Delta(_) | Update::Discard { .. } | Update::Output(_) => {}
         }
         Ok(frames)
     }

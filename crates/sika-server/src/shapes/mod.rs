@@ -16,4 +16,5 @@ pub mod run_body;
 mod run_context;
 mod steps;
 pub mod thread;
+pub mod timeline;
 pub mod values;

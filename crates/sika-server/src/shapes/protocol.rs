@@ -62,7 +62,7 @@ impl Narrator {
                 self.say("messages", json!({"event": "error", "id": reply_id, "message": "the attempt was abandoned"}));
             }
             Update::Entry(entry) => self.record(entry),
-            Update::End(_) => {}
+            Update::Output(_) | Update::End(_) => {}
         }
         std::mem::take(&mut self.said)
     }

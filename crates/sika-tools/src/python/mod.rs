@@ -61,7 +61,7 @@ impl TypedTool for Python {
     async fn run(&self, arguments: Arguments, context: ToolContext<'_>) -> Result<ToolOutput, ToolError> {
         let (run, config) = (context.run, self.sandboxes.config());
         let files = self.sandboxes.files(run.workspace.as_str());
-        let mut capture = Capture::new(files, max_chars(config.bash_output_max_chars));
+        let mut capture = Capture::new(files, max_chars(config.bash_output_max_chars), &context);
         let mut interpreter = self.take(run).await?;
         let ended = self.run_cell(&mut interpreter, &arguments.code, run, &mut capture).await;
         let mut output = ToolOutput::text(capture.finish().await);

@@ -6,6 +6,7 @@ mod convert;
 mod import;
 mod models;
 mod spine;
+mod ui;
 mod web;
 
 const SIKA: &str = env!("CARGO_BIN_EXE_sika");

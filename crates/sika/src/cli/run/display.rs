@@ -2,12 +2,9 @@
 
 use std::io::Write;
 
-use serde_json::Value;
-use sika::{CAPTION, Event, Progress, TodoStatus, ToolCall, Update};
+use sika::{Event, Progress, TodoStatus, Update, one_line};
 
 use crate::cli::printable;
-
-const LINE_CHARS: usize = 100;
 
 #[derive(Default)]
 pub struct Display {
@@ -58,7 +55,7 @@ impl Display {
                 describe(&entry.event).iter().for_each(|line| self.line(&format!("{indent}{line}")));
             }
             Update::End(_) => self.end_line(),
-            Update::Delta(_) | Update::Discard { .. } => {}
+            Update::Delta(_) | Update::Discard { .. } | Update::Output(_) => {}
         }
     }
 
@@ -101,7 +98,7 @@ pub fn say(line: &str) {
 
 fn describe(event: &Event) -> Vec<String> {
     match event {
-        Event::Reply(reply) => reply.calls.iter().map(|call| format!("→ {} {}", call.name, caption(call))).collect(),
+        Event::Reply(reply) => reply.calls.iter().map(|call| format!("→ {} {}", call.name, call.caption())).collect(),
         Event::ToolResult(result) if result.failed => {
             // A command's last line is a note such as its exit code, and the cause comes before it.
             let mut lines = result.text.lines().filter(|line| !line.trim().is_empty()).map(one_line);
@@ -128,17 +125,4 @@ fn describe(event: &Event) -> Vec<String> {
         }
         _ => Vec::new(),
     }
-}
-
-/// The model's caption, else the argument that says most.
-fn caption(call: &ToolCall) -> String {
-    let arguments = call.parse_arguments().unwrap_or_default();
-    let telling = [CAPTION, "command", "pattern", "path", "image_path", "prompt"];
-    telling.iter().find_map(|name| arguments.get(*name).and_then(Value::as_str)).map(one_line).unwrap_or_default()
-}
-
-fn one_line(text: &str) -> String {
-    let line = text.trim().lines().next().unwrap_or("");
-    let short: String = line.chars().take(LINE_CHARS).collect();
-    if short.len() < text.trim().len() { short + "…" } else { short }
 }

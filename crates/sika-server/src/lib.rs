@@ -5,6 +5,7 @@ mod auth;
 mod error;
 mod extract;
 mod openapi;
+mod pages;
 mod routes;
 mod shapes;
 mod stream;
@@ -14,19 +15,21 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use axum::extract::Request;
+use axum::middleware;
 use axum::serve::ListenerExt;
-use axum::{Router, middleware};
 use sika_harness::Harness;
 use tokio::net::TcpListener;
 
 use auth::Gate;
 pub use auth::{Access, ApiKey};
+pub use pages::Pages;
 
 /// Serves until `stop` ends. Runs are left where they stand, for the next start to resume.
 pub async fn serve(
     listener: TcpListener,
     harness: Harness,
     access: Access,
+    pages: Pages,
     stop: impl Future<Output = ()>,
 ) -> io::Result<()> {
     if matches!(access, Access::Open) && !listener.local_addr()?.ip().is_loopback() {
@@ -34,8 +37,9 @@ pub async fn serve(
     }
     harness.report_runs_as(|store, run| Box::pin(shapes::run::report(store, run)));
     let gate = Arc::new(Gate::new(harness.clone(), access));
-    let mut router =
-        Router::new().fallback_service(routes::all().into_router(&gate)).layer(middleware::map_request(one_prefix));
+    let mut router = pages::router(pages)
+        .fallback_service(routes::all().into_router(&gate))
+        .layer(middleware::map_request(one_prefix));
     if let Some(cors) = gate.origins.cors() {
         router = router.layer(cors);
     }

@@ -8,7 +8,17 @@
 pub use sika_core::*;
 pub use sika_harness::*;
 pub use sika_sandbox::{FileError, ThreadFiles};
-pub use sika_server::{Access, ApiKey, link_path, serve};
+pub use sika_server::{Access, ApiKey, link_path};
 pub use sika_store::{
     CredentialKind, NewThread, Role, RunRecord, RunStatus, Signal, Store, StoreError, User, WhenBusy,
 };
+
+/// Serves the HTTP API and the web UI until `stop` ends. Runs are left where they stand, for the next start to resume.
+pub async fn serve(
+    listener: tokio::net::TcpListener,
+    harness: Harness,
+    access: Access,
+    stop: impl Future<Output = ()>,
+) -> std::io::Result<()> {
+    sika_server::serve(listener, harness, access, sika_web::FILES, stop).await
+}

@@ -1,0 +1,83 @@
+// The mode, agent and model for the next run.
+
+import { Bot, ChevronDown, Lightbulb, ListChecks, Network, Settings, Zap } from "lucide";
+import { t } from "../language";
+import { go, Link } from "../router";
+import { agents, models } from "../shell/session";
+import { setter } from "../stored";
+import { Icon, type IconNode } from "../ui/Icon";
+import { Menu, MenuItem } from "../ui/Menu";
+import { agentName, chosenModel, type Mode, mode, modelName } from "./actions";
+
+const modes = (): [Mode, IconNode, string, string][] => [
+  ["flash", Zap, t("Flash", "闪速"), t("Answers at once, without thinking first", "不经思考，立即作答")],
+  ["thinking", Lightbulb, t("Thinking", "思考"), t("Thinks before it acts", "先思考，再行动")],
+  ["pro", ListChecks, "Pro", t("Thinks, and works through a plan", "思考并按计划逐步完成")],
+  ["ultra", Network, "Ultra", t("Also splits the work among sub-agents", "还会把任务分给多个子智能体")],
+];
+
+function Face({ icon, name }: { icon?: IconNode; name?: string }) {
+  return (
+    <>
+      {icon && <Icon of={icon} />}
+      <span class="clip">{name}</span>
+      <Icon of={ChevronDown} class="caret" />
+    </>
+  );
+}
+
+export function Choices() {
+  const [, icon, name] = modes().find(([id]) => id === mode.value) ?? [];
+  const model = chosenModel();
+  const isFixed = agents.value?.some((agent) => agent.name === agentName.value && agent.model);
+  return (
+    <>
+      <Menu label={t("Mode", "模式")} class="" face={<Face icon={icon} name={name} />}>
+        {modes().map(([id, icon, name, about]) => (
+          <MenuItem key={id} icon={icon} hint={about} checked={id === mode.value} onClick={() => setter(mode)(id)}>
+            {name}
+          </MenuItem>
+        ))}
+      </Menu>
+      {(agentName.value || agents.value?.[0]) && (
+        <Menu label={t("Agent", "智能体")} class="shrinks" face={<Face icon={Bot} name={agentName.value || "Sika"} />}>
+          {[{ name: "", description: t("For any task", "通用智能体") }, ...(agents.value ?? [])].map(
+            ({ name, description }) => (
+              <MenuItem
+                key={name}
+                hint={description}
+                checked={name === agentName.value}
+                onClick={() => setter(agentName)(name)}
+              >
+                {name || "Sika"}
+              </MenuItem>
+            ),
+          )}
+        </Menu>
+      )}
+      <span class="grow" />
+      {model ? (
+        <Menu label={t("Model", "模型")} class="shrinks" face={<Face name={model.display_name} />}>
+          {(isFixed ? [model] : models.value).map(({ name, display_name, description }) => (
+            <MenuItem
+              key={name}
+              hint={isFixed ? t("Set by the agent", "由智能体指定") : description}
+              checked={name === model.name}
+              onClick={() => setter(modelName)(name)}
+            >
+              {display_name}
+            </MenuItem>
+          ))}
+          <hr />
+          <MenuItem icon={Settings} onClick={() => go("/settings/models")}>
+            {t("Manage models", "管理模型")}
+          </MenuItem>
+        </Menu>
+      ) : (
+        <Link to="/" class="button quiet">
+          {t("Connect a model", "连接模型")}
+        </Link>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,105 @@
+// What follows the last message: the work under way, a question, how the run ended, or what to say next.
+
+import { CirclePause, CircleStop, CornerDownRight, Play, RefreshCw } from "lucide";
+import { useEffect, useState } from "preact/hooks";
+import { api } from "../api/http";
+import type { Run } from "../api/types";
+import { duration } from "../format";
+import { t } from "../language";
+import { models } from "../shell/session";
+import { Button } from "../ui/Button";
+import { Icon } from "../ui/Icon";
+import { memo } from "../ui/memo";
+import { Alert, useLoad } from "../ui/states";
+import { report } from "../ui/toast";
+import { chosenModel, resume, say } from "./actions";
+import { useChat } from "./conversation";
+import { QuestionCard } from "./QuestionCard";
+
+export const Ending = memo(() => {
+  const { conversation, isReadOnly } = useChat();
+  const [active, questions] = [conversation.active.value, conversation.questions.value];
+  // A message that a running agent took in leaves a run of its own, which did nothing.
+  const latest = conversation.runs.value.find((run) => run.stop_reason || run.total_tokens);
+  const notices = conversation.notices.value.filter((notice) => notice !== latest?.message);
+  return (
+    <>
+      {notices.map((notice) => (
+        <Alert key={notice} tone="calm">
+          {notice}
+        </Alert>
+      ))}
+      {active && <Working run={active} />}
+      {!active && !isReadOnly && questions.map((question) => <QuestionCard key={question.id} question={question} />)}
+      {!active && !isReadOnly && !questions[0] && latest && <Outcome run={latest} />}
+    </>
+  );
+});
+
+function Working({ run }: { run: Run }) {
+  const { conversation } = useChat();
+  const [now, setNow] = useState(Date.now);
+  useEffect(() => {
+    const timer = setInterval(() => setNow(Date.now()), 1000);
+    return () => clearInterval(timer);
+  }, []);
+  const seconds = Math.floor((now - Date.parse(run.created_at)) / 1000);
+  return (
+    <p class="working">
+      <i />
+      <span role="status">{conversation.retrying.value || t("Working", "正在处理")}</span>
+      {seconds > 0 && <span>{duration(seconds * 1000)}</span>}
+    </p>
+  );
+}
+
+function Outcome({ run }: { run: Run }) {
+  const { conversation } = useChat();
+  const button = (icon: typeof Play, name: string) => (
+    <Button icon={icon} onClick={() => resume(conversation)}>
+      {name}
+    </Button>
+  );
+  if (run.stop_reason === "paused") {
+    return (
+      <Alert tone="calm" icon={CirclePause} action={button(Play, t("Resume", "继续"))}>
+        {t("Paused", "已暂停")}
+      </Alert>
+    );
+  }
+  if (run.stop_reason === "cancelled") {
+    return (
+      <Alert tone="calm" icon={CircleStop}>
+        {t("Stopped. The work so far is kept.", "已停止，已完成的部分仍然保留。")}
+      </Alert>
+    );
+  }
+  if (run.status === "error") return <Alert action={button(RefreshCw, t("Try again", "重试"))}>{run.message}</Alert>;
+  if (run.message) return <Alert tone="warn">{run.message}</Alert>;
+  // They cost a model call, so opening an old chat asks for none.
+  return conversation.justEnded.value && models.value[0] ? <Suggestions key={run.run_id} /> : null;
+}
+
+function Suggestions() {
+  const { conversation } = useChat();
+  const suggestions = useLoad(async () => {
+    if (!(await api.get<{ enabled: boolean }>("/api/suggestions/config")).enabled) return [];
+    const said = conversation.messages.value.filter(({ role, text }) => text && (role === "user" || role === "agent"));
+    const messages = said.slice(-4).map(({ role, text }) => ({
+      role: role === "user" ? role : "assistant",
+      content: text.slice(0, 2000).toWellFormed(),
+    }));
+    const body = { messages, model_name: chosenModel()?.name };
+    return (await api.post<{ suggestions: string[] }>(`${conversation.url}/suggestions`, body)).suggestions;
+  });
+  return (
+    <div class="suggestions">
+      {suggestions.value?.map((text) => (
+        <button key={text} type="button" onClick={() => say(conversation, text).catch(report)}>
+          <Icon of={CornerDownRight} />
+          {text}
+        </button>
+      ))}
+    </div>
+  );
+}

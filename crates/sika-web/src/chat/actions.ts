@@ -1,0 +1,105 @@
+// What the user can have the server do with a conversation.
+
+import { signal } from "@preact/signals";
+import { api, newId, threadUrl } from "../api/http";
+import type { Attachment, Run, WireMessage } from "../api/types";
+import { t } from "../language";
+import { go } from "../router";
+import { agents, models } from "../shell/session";
+import { chatPath, threadsChanged } from "../shell/threads";
+import { stored } from "../stored";
+import { toast } from "../ui/toast";
+import { type Conversation, isUnfinished } from "./conversation";
+import { fromWire, type Message } from "./messages";
+
+export type Mode = "flash" | "thinking" | "pro" | "ultra";
+
+export const mode = stored<Mode>("mode", "pro");
+export const modelName = stored<string>("model", "");
+/** Empty for the lead agent. Opening a chat chooses the one that it last had. */
+export const agentName = signal("");
+
+export function chosenModel() {
+  const wanted = agents.value?.find(({ name }) => name === agentName.value)?.model ?? modelName.value;
+  return models.value.find(({ name }) => name === wanted) ?? models.value[0];
+}
+
+function startRun(thread: string, body: object) {
+  const context = { mode: mode.value, model_name: chosenModel()?.name, agent_name: agentName.value };
+  return api.post<Run>(`${threadUrl(thread)}/runs`, { context, ...body });
+}
+
+async function changed(conversation: Conversation) {
+  conversation.notices.value = [];
+  threadsChanged();
+  await conversation.refresh();
+}
+
+export async function upload(thread: string, files: File[]): Promise<Attachment[]> {
+  const form = new FormData();
+  for (const file of files) form.append("files", file);
+  const kept = await api.post<{ files: Attachment[] }>(`${threadUrl(thread)}/uploads`, form);
+  return kept.files.map(({ filename, path, size }) => ({ filename, path, size }));
+}
+
+/** Creates the thread if need be. If the agent is at work, it reads the message at its next step. */
+export async function post(thread: string, text: string, files: Attachment[]): Promise<Message> {
+  const message: WireMessage = {
+    type: "human",
+    id: newId(),
+    content: text,
+    additional_kwargs: files[0] ? { files } : {},
+  };
+  const run = await startRun(thread, {
+    input: { messages: [message] },
+    if_not_exists: "create",
+    multitask_strategy: "steer",
+  });
+  return fromWire(message, run.run_id);
+}
+
+export async function say(conversation: Conversation, text: string, files: Attachment[] = []) {
+  const sent = await post(conversation.thread, text, files);
+  conversation.waiting.value = [...conversation.waiting.value, sent];
+  void changed(conversation);
+}
+
+/** Plays a turn again from its start, with other words if they are given. The files go back too. */
+export async function replay(conversation: Conversation, messageId: string, text?: string) {
+  const { input, checkpoint, metadata } = await (text === undefined
+    ? api.post<Record<string, unknown>>(`${conversation.url}/runs/regenerate/prepare`, { message_id: messageId })
+    : api.post<Record<string, unknown>>(`${conversation.url}/runs/edit-regenerate/prepare`, {
+        human_message_id: messageId,
+        replacement_text: text,
+      }));
+  await startRun(conversation.thread, { input, checkpoint, metadata });
+  await changed(conversation);
+}
+
+export async function fork(conversation: Conversation, messageId: string) {
+  const old = conversation.record.value?.values.title?.slice(0, 200);
+  const title = old && t(`${old} (fork)`, `${old}（分支）`);
+  const made = await api.post<{ thread_id: string }>(`${conversation.url}/branches`, { message_id: messageId, title });
+  threadsChanged();
+  go(chatPath(made.thread_id));
+  toast(t("This is a new chat, with the files as they were at that turn.", "已创建新对话，文件与该轮结束时一致。"));
+}
+
+export async function goBack(conversation: Conversation, checkpoint: string) {
+  await api.post(`${conversation.url}/state`, { checkpoint_id: checkpoint });
+  await changed(conversation);
+}
+
+/** Goes on from where the latest run stopped, with the answers to its questions if it had any. */
+export async function resume(conversation: Conversation, answer?: Record<string, unknown>) {
+  await api.post(`${conversation.url}/runs`, answer ? { command: { resume: answer } } : {});
+  await changed(conversation);
+}
+
+export async function stop(conversation: Conversation) {
+  const run_ids = conversation.runs.value.filter(isUnfinished).map((run) => run.run_id);
+  if (run_ids[0]) await api.post("/api/runs/cancel?wait=true", { run_ids });
+}
+
+/** It takes effect when the step under way is done. */
+export const pause = ({ url, activeId }: Conversation) => api.post(`${url}/runs/${activeId.value}/pause?wait=true`);

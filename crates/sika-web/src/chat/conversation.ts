@@ -1,0 +1,253 @@
+// One open thread. The server has the truth: this reads its latest page, follows whichever run is under way,
+// and reads again when that ends. Opening, sending, reloading and reconnecting all take that one path.
+
+import { batch, computed, signal } from "@preact/signals";
+import { createContext } from "preact";
+import { useContext, useEffect, useMemo } from "preact/hooks";
+import { backOff, followRun } from "../api/events";
+import { ApiError, api, threadUrl } from "../api/http";
+import type { MessagePage, Question, Run, Thread, WireMessage } from "../api/types";
+import { t } from "../language";
+import { findThreads, threadsChanged } from "../shell/threads";
+import { extend, fromWire, intoTurns, type Message, merge } from "./messages";
+
+const PAGE = 40;
+/** A draft is drawn at most this often. */
+const FRAME_MS = 40;
+const MAX_LIVE_CHARS = 16_000;
+
+type Custom =
+  | { type: "task_started"; task_id: string; thread_id: string }
+  | { type: "task_running"; task_id: string; message: WireMessage; message_index: number }
+  | { type: "tool_output"; tool_call_id: string; text: string }
+  | { type: "llm_retry"; attempt: number; max_attempts: number; message: string }
+  | { type: "notice"; message: string };
+
+type Update = { messages?: WireMessage[]; title?: string };
+
+export const isUnfinished = (run: Run) => run.status === "pending" || run.status === "running";
+
+export class Conversation {
+  readonly url: string;
+  readonly messages = signal<Message[]>([]);
+  readonly draft = signal<Message>();
+  /** Sent, but not yet read by the agent. */
+  readonly waiting = signal<Message[]>([]);
+  readonly record = signal<Thread>();
+  /** Newest first. */
+  readonly runs = signal<Run[]>([]);
+  readonly questions = signal<Question[]>([]);
+  /** Where the page before the earliest message ends, if there is one. */
+  readonly earlier = signal<number | null>(null);
+  /** By call: what a command has printed so far, and what a sub-agent last did. */
+  readonly output = signal<Record<string, string>>({});
+  readonly subagents = signal<Record<string, { thread?: string; latest?: Message }>>({});
+  readonly notices = signal<string[]>([]);
+  readonly retrying = signal("");
+  readonly isLoaded = signal(false);
+  readonly isOffline = signal(false);
+  readonly error = signal<unknown>();
+  /** The run that has ended before the user's eyes. */
+  readonly justEnded = signal<string>();
+  readonly active = computed(() => this.runs.value.findLast(isUnfinished));
+  readonly activeId = computed(() => this.active.value?.run_id);
+  readonly turns = computed(() => {
+    const [messages, draft] = [this.messages.value, this.draft.value];
+    const isNew = draft && !messages.some(({ id }) => id === draft.id);
+    this.#turns = intoTurns(isNew ? [...messages, draft] : messages, this.#turns);
+    return this.#turns;
+  });
+
+  #turns: Message[][] = [];
+  #draft?: Message;
+  #timer?: ReturnType<typeof setTimeout>;
+  #closing = new AbortController();
+  #isWatching = false;
+  #reading: Promise<unknown> = Promise.resolve();
+
+  constructor(readonly thread: string) {
+    this.url = threadUrl(thread);
+  }
+
+  close() {
+    this.#closing.abort();
+  }
+
+  /** Catches up with the server, and stays with it for as long as runs are under way. */
+  async refresh() {
+    try {
+      const page = await this.#read();
+      if (!this.#isWatching) void this.#watch(page);
+    } catch (error) {
+      this.error.value = error;
+    }
+  }
+
+  async loadEarlier() {
+    const before = this.earlier.value;
+    if (before === null) return;
+    const page = await api.get<MessagePage>(`${this.url}/messages/page?limit=${PAGE}&before_seq=${before}`);
+    if (this.earlier.value !== before) return;
+    batch(() => {
+      this.messages.value = [...messagesOf(page), ...this.messages.value];
+      this.earlier.value = page.next_before_seq;
+    });
+  }
+
+  async #watch(first: MessagePage) {
+    this.#isWatching = true;
+    const { signal } = this.#closing;
+    try {
+      for (let page = first, run = this.activeId.value; run && !signal.aborted; run = this.activeId.value) {
+        const id = run;
+        // From the latest reply on, the stream has all that a page lacks, such as sub-agents at work.
+        const from = page.data.findLast((row) => row.run_id === id && row.content.type === "ai")?.seq;
+        const onConnection = (isUp: boolean) => {
+          this.isOffline.value = !isUp;
+        };
+        const onEvent = (name: string, data: unknown) => batch(() => this.#hear(id, name, data));
+        await followRun(`${this.url}/runs/${id}`, from?.toString(), { onEvent, onConnection }, signal);
+        if (signal.aborted) return;
+        page = await this.#read();
+        this.#setDraft(undefined);
+        [this.justEnded.value, this.retrying.value, this.output.value] = [id, "", {}];
+        threadsChanged();
+      }
+    } catch (error) {
+      this.error.value = error;
+    } finally {
+      this.#isWatching = false;
+    }
+  }
+
+  /** Readings take turns, so that an old one never overwrites a newer. */
+  #read(): Promise<MessagePage> {
+    const reading = this.#reading.then(async () => {
+      for (let failures = 0; ; failures++) {
+        try {
+          return await this.#readOnce();
+        } catch (error) {
+          if (!(error instanceof ApiError && error.isPassing) || this.#closing.signal.aborted) throw error;
+          this.isOffline.value = true;
+          await backOff(failures);
+        }
+      }
+    });
+    this.#reading = reading.catch(() => {});
+    return reading;
+  }
+
+  async #readOnce() {
+    const held = new Set(this.messages.value);
+    // The runs come first: if none is under way, what is read after them is complete.
+    const runs = await api.get<Run[]>(`${this.url}/runs`);
+    const [page, [record]] = await Promise.all([
+      api.get<MessagePage>(`${this.url}/messages/page?limit=${PAGE}`),
+      findThreads<{ interrupts: Record<string, Question[]> }>({ ids: [this.thread] }, ["interrupts"]),
+    ]);
+    const { messages, keepsEarlier } = merge(this.messages.value, messagesOf(page), (message) => !held.has(message));
+    const isAwaited = (sent: Message) =>
+      !messages.some(({ id }) => id === sent.id) && runs.every((run) => run.run_id !== sent.run || isUnfinished(run));
+    batch(() => {
+      [this.messages.value, this.runs.value, this.record.value] = [messages, runs, record];
+      if (!keepsEarlier) this.earlier.value = page.next_before_seq;
+      this.waiting.value = this.waiting.value.filter(isAwaited);
+      this.questions.value = Object.values(record?.interrupts ?? {}).flat();
+      [this.isLoaded.value, this.isOffline.value, this.error.value] = [true, false, undefined];
+    });
+    return page;
+  }
+
+  #hear(run: string, name: string, data: unknown) {
+    if (name === "messages") this.#hearChunk(run, (data as [WireMessage])[0]);
+    if (name === "custom") this.#hearCustom(run, data as Custom);
+    if (name !== "updates") return;
+    for (const update of Object.values(data as Record<string, Update | null>)) {
+      if (update?.title) threadsChanged();
+      for (const wire of update?.messages ?? []) {
+        if (this.messages.value.some(({ id }) => id === wire.id)) continue;
+        this.messages.value = [...this.messages.value, fromWire(wire, run)];
+      }
+    }
+  }
+
+  #hearChunk(run: string, chunk: WireMessage) {
+    if (chunk.type === "remove") return this.#setDraft(undefined);
+    if (chunk.type !== "AIMessageChunk") return;
+    if (chunk.id !== this.#draft?.id) {
+      this.retrying.value = "";
+      // The stream leaves out what users say. A run that was waiting may have had its say before this reply.
+      if (this.runs.value.some(({ status }) => status === "pending")) void this.refresh();
+    }
+    this.#setDraft(extend(this.#draft, chunk, run));
+  }
+
+  #hearCustom(run: string, event: Custom) {
+    const { subagents, output, notices } = this;
+    if (event.type === "task_started") {
+      subagents.value = { ...subagents.value, [event.task_id]: { thread: event.thread_id } };
+    } else if (event.type === "task_running" && event.message.type === "ai") {
+      const latest = fromWire(event.message, run);
+      subagents.value = { ...subagents.value, [event.task_id]: { ...subagents.value[event.task_id], latest } };
+    } else if (event.type === "tool_output") {
+      const text = (output.value[event.tool_call_id] ?? "") + event.text;
+      output.value = { ...output.value, [event.tool_call_id]: text.slice(-MAX_LIVE_CHARS) };
+    } else if (event.type === "llm_retry") {
+      const count = `${event.attempt}/${event.max_attempts}`;
+      this.retrying.value = t(`Trying again (${count}): ${event.message}`, `正在重试（${count}）：${event.message}`);
+    } else if (event.type === "notice" && !notices.value.includes(event.message)) {
+      notices.value = [...notices.value, event.message];
+    }
+  }
+
+  #setDraft(draft: Message | undefined) {
+    this.#draft = draft;
+    if (!draft) this.draft.value = undefined;
+    this.#timer ??= setTimeout(() => {
+      this.#timer = undefined;
+      this.draft.value = this.#draft;
+    }, FRAME_MS);
+  }
+}
+
+const messagesOf = (page: MessagePage) => page.data.map((row) => fromWire(row.content, row.run_id));
+
+export function useConversation(thread: string): Conversation {
+  const conversation = useMemo(() => {
+    const opened = new Conversation(thread);
+    void opened.refresh();
+    return opened;
+  }, [thread]);
+  useEffect(() => {
+    // The terminal or another tab may have gone on meanwhile.
+    const refresh = () => void conversation.refresh();
+    addEventListener("focus", refresh);
+    return () => {
+      removeEventListener("focus", refresh);
+      conversation.close();
+    };
+  }, [conversation]);
+  return conversation;
+}
+
+/** What the side panel shows. */
+export type View =
+  | { tab: "files"; path?: string }
+  | { tab: "changes"; runs?: string[] }
+  | { tab: "timeline"; run?: string }
+  | { tab: "subagent"; thread: string; title: string };
+
+export interface Chat {
+  conversation: Conversation;
+  show: (view?: View) => void;
+  /** A sub-agent's transcript can only be read. */
+  isReadOnly: boolean;
+}
+
+export const ChatContext = createContext<Chat | undefined>(undefined);
+
+export function useChat(): Chat {
+  const chat = useContext(ChatContext);
+  if (!chat) throw new Error("this component belongs inside a chat");
+  return chat;
+}

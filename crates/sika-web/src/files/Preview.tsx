@@ -1,0 +1,176 @@
+import { ArrowLeft, Code as CodeIcon, Download, Pencil } from "lucide";
+import type { ComponentChildren } from "preact";
+import { useContext, useState } from "preact/hooks";
+import { fileUrl } from "../api/http";
+import { useChat } from "../chat/conversation";
+import { DownloadLink } from "../chat/Deliveries";
+import { baseName, bytes, folderOf } from "../format";
+import { t } from "../language";
+import { Code } from "../markdown/blocks";
+import { Files, Markdown } from "../markdown/Markdown";
+import { Button, CopyButton } from "../ui/Button";
+import { Icon } from "../ui/Icon";
+import { Alert, Empty, Loaded, useLoad } from "../ui/states";
+import { toast } from "../ui/toast";
+import { iconOf, kindOf, languageOf } from "./kinds";
+import { Sheet } from "./Sheet";
+import { MAX_BYTES, readText, saveText, type TextFile } from "./text";
+import { useFilesVersion } from "./version";
+import { WebPage } from "./WebPage";
+
+export function Preview({ path }: { path: string }) {
+  const { conversation } = useChat();
+  const [kind, name] = [kindOf(path), baseName(path)];
+  const url = fileUrl(conversation.thread, path);
+  const media = {
+    image: <img src={url} alt={name} />,
+    pdf: <iframe src={url} title={name} />,
+    // biome-ignore lint/a11y/useMediaCaption: the file is the user's, and has none
+    audio: <audio src={url} controls />,
+    // biome-ignore lint/a11y/useMediaCaption: as above
+    video: <video src={url} controls />,
+  }[kind as string];
+  if (!media) return <TextPreview path={path} />;
+  return (
+    <Frame key={conversation.activeId.value} path={path}>
+      {media}
+    </Frame>
+  );
+}
+
+function Frame({ path, tools, children }: { path: string; tools?: ComponentChildren; children: ComponentChildren }) {
+  const { conversation, show } = useChat();
+  return (
+    <>
+      <div class="panel-tools">
+        <Button icon={ArrowLeft} label={t("All files", "全部文件")} onClick={() => show({ tab: "files" })} />
+        <h2 class="grow clip" title={path}>
+          {baseName(path)}
+        </h2>
+        {tools}
+        <DownloadLink thread={conversation.thread} path={path} />
+      </div>
+      <section class="panel-body" aria-label={baseName(path)} tabIndex={0}>
+        {children}
+      </section>
+    </>
+  );
+}
+
+function TextPreview({ path }: { path: string }) {
+  const { conversation } = useChat();
+  const file = useLoad(() => readText(conversation.thread, path), [useFilesVersion()]);
+  const [showsSource, setShowsSource] = useState(false);
+  const [edited, setEdited] = useState<TextFile>();
+  if (edited) return <Editor path={path} file={edited} onDone={() => [setEdited(undefined), file.reload()]} />;
+  const tools = file.value?.text !== undefined && (
+    <>
+      {kindOf(path) !== "other" && (
+        <Button
+          icon={CodeIcon}
+          label={t("Show the source", "显示源码")}
+          pressed={showsSource}
+          onClick={() => setShowsSource(!showsSource)}
+        />
+      )}
+      {!file.value.isCut && (
+        <Button
+          icon={Pencil}
+          label={t("Edit the file", "编辑文件")}
+          disabled={Boolean(conversation.activeId.value)}
+          onClick={() => setEdited(file.value)}
+        />
+      )}
+      {!file.value.isCut && <CopyButton text={file.value.text} />}
+    </>
+  );
+  const size = bytes(MAX_BYTES);
+  return (
+    <Frame path={path} tools={tools}>
+      <Loaded from={file}>
+        {({ text, isCut }) =>
+          text === undefined ? (
+            <NoPreview path={path} />
+          ) : (
+            <>
+              {isCut && (
+                <Alert tone="calm">
+                  {t(
+                    `These are the first ${size}. Download the file for the rest.`,
+                    `仅显示前 ${size}，完整内容请下载。`,
+                  )}
+                </Alert>
+              )}
+              <Content path={path} text={text} asSource={showsSource} />
+            </>
+          )
+        }
+      </Loaded>
+    </Frame>
+  );
+}
+
+function Content({ path, text, asSource }: { path: string; text: string; asSource: boolean }) {
+  const [files, kind] = [useContext(Files), asSource ? "other" : kindOf(path)];
+  if (kind === "table") return <Sheet text={text} />;
+  if (kind === "html") return <WebPage path={path} html={text} />;
+  if (kind !== "markdown") return <Code code={text} language={languageOf(path)} />;
+  return (
+    <Files value={{ ...files, folder: folderOf(path) }}>
+      <Markdown text={text} />
+    </Files>
+  );
+}
+
+function NoPreview({ path }: { path: string }) {
+  const { conversation } = useChat();
+  return (
+    <Empty
+      icon={iconOf(path)}
+      title={t("No preview for this file", "无法预览此文件")}
+      text={t(
+        "It is not UTF-8 text. Download it to open it in its own program.",
+        "它不是 UTF-8 文本，请下载后用相应的程序打开。",
+      )}
+    >
+      <a class="button primary" href={`${fileUrl(conversation.thread, path)}?download=true`} download>
+        <Icon of={Download} />
+        {t("Download", "下载")}
+      </a>
+    </Empty>
+  );
+}
+
+function Editor({ path, file, onDone }: { path: string; file: TextFile; onDone: () => void }) {
+  const { conversation } = useChat();
+  const [text, setText] = useState(file.text ?? "");
+  const save = async () => {
+    await saveText(conversation.thread, path, file, text);
+    toast(t("Saved", "已保存"));
+    onDone();
+  };
+  return (
+    <>
+      <div class="panel-tools row">
+        <h2 class="grow clip">{baseName(path)}</h2>
+        <Button kind="quiet" onClick={onDone}>
+          {t("Cancel", "取消")}
+        </Button>
+        <Button kind="primary" onClick={save}>
+          {t("Save", "保存")}
+        </Button>
+      </div>
+      <div class="panel-body">
+        <textarea
+          ref={focus}
+          aria-label={baseName(path)}
+          value={text}
+          spellcheck={false}
+          onInput={(event) => setText(event.currentTarget.value)}
+        />
+      </div>
+    </>
+  );
+}
+
+const focus = (element: HTMLElement | null) => element?.focus();

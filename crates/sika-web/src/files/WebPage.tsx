@@ -1,0 +1,63 @@
+// A page that the agent wrote. It runs in a frame that can fetch nothing, so its own files are put inside it.
+
+import { ShieldCheck } from "lucide";
+import { useState } from "preact/hooks";
+import { fileUrl, send } from "../api/http";
+import { useChat } from "../chat/conversation";
+import { baseName, folderOf } from "../format";
+import { t } from "../language";
+import { targetOf } from "../markdown/links";
+import { Button } from "../ui/Button";
+import { Isolated } from "../ui/Isolated";
+import { Alert, Loaded, useLoad } from "../ui/states";
+
+const MAX_PARTS = 100;
+const MAX_PART_BYTES = 10 << 20;
+/** An attribute or a CSS `url()` that loads something. Parsing the page here would put it under our own policy. */
+const REFERENCE =
+  /((?:\bsrc|\bposter|<link\b[^>]{0,300}?\bhref)\s*=\s*["']|url\(\s*["']?)([^"'()<>]{1,500})(?=["')])/gi;
+
+async function asDataUrl(url: string): Promise<string> {
+  const blob = await (await send("GET", url, undefined, { headers: { range: `bytes=0-${MAX_PART_BYTES}` } })).blob();
+  if (blob.size > MAX_PART_BYTES) throw new RangeError();
+  return new Promise((resolve) => {
+    const reader = new FileReader();
+    reader.addEventListener("loadend", () => resolve(String(reader.result)));
+    reader.readAsDataURL(blob);
+  });
+}
+
+async function withParts(thread: string, path: string, html: string) {
+  const addresses = [...new Set([...html.matchAll(REFERENCE)].map(([, , address = ""]) => address))];
+  const parts = new Map<string, string>();
+  const fetchPart = async (address: string) => {
+    const target = targetOf(address, folderOf(path));
+    if (target && "file" in target) parts.set(address, await asDataUrl(fileUrl(thread, target.file)));
+  };
+  // A part that is missing stays as it is, and is missing from the page too.
+  await Promise.allSettled(addresses.slice(0, MAX_PARTS).map(fetchPart));
+  return html.replace(REFERENCE, (_, start, address) => start + (parts.get(address) ?? address));
+}
+
+export function WebPage({ path, html }: { path: string; html: string }) {
+  const { conversation } = useChat();
+  const page = useLoad(() => withParts(conversation.thread, path, html), [html]);
+  const [trusted, trust] = useState("");
+  const mayBeRemote = /(src\s*=|<link[^>]{0,300}|url\(|import|from|fetch\()\s*["']?https:\/\//i.test(html);
+  return (
+    <>
+      {mayBeRemote && trusted !== html && (
+        <Alert
+          tone="calm"
+          icon={ShieldCheck}
+          action={<Button onClick={() => trust(html)}>{t("Allow", "允许")}</Button>}
+        >
+          {t("This page wants to load content from other sites.", "此页面想要从其他网站加载内容。")}
+        </Alert>
+      )}
+      <Loaded from={page}>
+        {(whole) => <Isolated html={whole} title={baseName(path)} remote={trusted === html} />}
+      </Loaded>
+    </>
+  );
+}

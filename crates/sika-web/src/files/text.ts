@@ -1,0 +1,40 @@
+import { sha256 } from "@noble/hashes/sha2.js";
+import { bytesToHex } from "@noble/hashes/utils.js";
+import { ApiError, api, fileUrl, send } from "../api/http";
+
+/** As much as the server lets a person edit. Of a longer file, this much is shown. */
+export const MAX_BYTES = 2 << 20;
+
+export interface TextFile {
+  bytes: Uint8Array;
+  /** None if the file is not text, or not in UTF-8. */
+  text?: string;
+  isCut: boolean;
+}
+
+export async function readText(thread: string, path: string): Promise<TextFile> {
+  const range = { headers: { range: `bytes=0-${MAX_BYTES}` } };
+  const response = await send("GET", fileUrl(thread, path), undefined, range).catch((error) => {
+    // An empty file has no such range.
+    if (error instanceof ApiError && error.status === 416) return new Response();
+    throw error;
+  });
+  const bytes = new Uint8Array(await response.arrayBuffer());
+  const isCut = bytes.length > MAX_BYTES;
+  return { bytes, isCut, text: decode(bytes, isCut) };
+}
+
+function decode(bytes: Uint8Array, isCut: boolean): string | undefined {
+  try {
+    return bytes.includes(0) ? undefined : new TextDecoder("utf-8", { fatal: true }).decode(bytes, { stream: isCut });
+  } catch {
+    return undefined;
+  }
+}
+
+/** Keeps the file's byte-order mark and line ends, which a text area drops. It fails if the file has changed since. */
+export function saveText(thread: string, path: string, old: TextFile, text: string) {
+  const mark = old.bytes.subarray(0, 3).join() === "239,187,191" ? "\uFEFF" : "";
+  const content = mark + (old.text?.includes("\r\n") ? text.replace(/\r?\n/g, "\r\n") : text);
+  return api.put(fileUrl(thread, path), { content, expected_sha256: bytesToHex(sha256(old.bytes)) });
+}

@@ -1,0 +1,52 @@
+// Markdown as tokens. No HTML is ever made from a model's text: the tokens become elements.
+
+import { Marked, type Token, type TokenizerExtension } from "marked";
+import cjkFriendly from "marked-cjk-friendly";
+
+export interface MathToken {
+  type: "math";
+  raw: string;
+  text: string;
+  display: boolean;
+}
+
+const DISPLAY = /^(?:\$\$((?:[^$]|\$(?!\$)){1,8000}?)\$\$|\\\[([\s\S]{1,8000}?)\\\])/;
+/** As in Pandoc, no space is inside either dollar and no digit follows the last, so prices stay text. */
+const INLINE = /^(?:\$(?!\s)((?:\\.|[^\\$\n`]){1,1000}?)(?<!\s)\$(?!\d)|\\\((.{1,1000}?)\\\))/;
+
+function math(found: RegExpExecArray | null, display: boolean): MathToken | undefined {
+  return found ? { type: "math", raw: found[0], text: found[1] ?? found[2] ?? "", display } : undefined;
+}
+
+const extensions: TokenizerExtension[] = [
+  {
+    name: "math",
+    level: "block",
+    tokenizer(source) {
+      const token = math(DISPLAY.exec(source), true);
+      return token && /^ *(\n|$)/.test(source.slice(token.raw.length)) ? token : undefined;
+    },
+  },
+  {
+    name: "math",
+    level: "inline",
+    start: (source) => /\$|\\[([]/.exec(source)?.index,
+    tokenizer: (source) => math(DISPLAY.exec(source), true) ?? math(INLINE.exec(source), false),
+  },
+];
+
+const marked = new Marked(cjkFriendly(), { extensions, breaks: true });
+
+/** The last blocks may still change: a list can go on after a blank line, and a line can become a table's head. */
+const OPEN_BLOCKS = 3;
+
+/** The blocks of `text`. Those of `earlier` that still hold are kept, so a growing text costs only its end. */
+export function lex(text: string, earlier: Token[] = []): Token[] {
+  const source = text.replace(/\r\n?/g, "\n");
+  const settled = earlier.slice(0, -OPEN_BLOCKS);
+  const start = settled.map((token) => token.raw).join("");
+  if (!start || !source.startsWith(start)) return [...marked.lexer(source)];
+  const blocks = [...settled, ...marked.lexer(source.slice(start.length))];
+  // A link's definition reaches across blocks.
+  return blocks.some((token) => token.type === "def") ? [...marked.lexer(source)] : blocks;
+}

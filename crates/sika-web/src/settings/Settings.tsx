@@ -1,0 +1,64 @@
+import "./settings.css";
+import { Bot, Boxes, CircleUser, KeyRound, Palette, Users as UsersIcon } from "lucide";
+import type { ComponentType } from "preact";
+import { t } from "../language";
+import { Link } from "../router";
+import { TopBar } from "../shell/layout";
+import { isAdmin, status } from "../shell/session";
+import { Icon, type IconNode } from "../ui/Icon";
+import { Alert } from "../ui/states";
+import { Account } from "./Account";
+import { Agents } from "./Agents";
+import { Appearance } from "./Appearance";
+import { Keys } from "./Keys";
+import { Models } from "./Models";
+import { Users } from "./Users";
+
+interface Screen {
+  /** It is shown at `/settings/ID`. */
+  id: string;
+  icon: IconNode;
+  name: string;
+  Page: ComponentType;
+  isHidden?: boolean;
+}
+
+const screens = (): Screen[] => [
+  { id: "models", icon: Boxes, name: t("Models", "模型"), Page: Models },
+  { id: "agents", icon: Bot, name: t("Agents", "智能体"), Page: Agents },
+  { id: "users", icon: UsersIcon, name: t("Users", "用户"), Page: Users, isHidden: !isAdmin.value },
+  { id: "keys", icon: KeyRound, name: t("API keys", "API 密钥"), Page: Keys },
+  { id: "account", icon: CircleUser, name: t("Account", "账号"), Page: Account, isHidden: !status.value?.sign_in },
+  { id: "appearance", icon: Palette, name: t("Appearance", "外观"), Page: Appearance },
+];
+
+export default function Settings({ screen }: { screen: string }) {
+  const shown = screens().filter(({ isHidden }) => !isHidden);
+  const current = shown.find(({ id }) => id === screen) ?? shown[0];
+  const problems = status.value?.config_problems ?? [];
+  return (
+    <>
+      <TopBar title={t("Settings", "设置")} />
+      <div class="settings">
+        <nav aria-label={t("Settings", "设置")}>
+          {shown.map(({ id, icon, name }) => (
+            <Link key={id} to={`/settings/${id}`} class="nav-item" current={id === current?.id}>
+              <Icon of={icon} />
+              {name}
+            </Link>
+          ))}
+          <small>
+            {`Sika ${status.value?.version} · `}
+            <a href="/licenses.txt">{t("Licences", "开源许可")}</a>
+          </small>
+        </nav>
+        <div class="settings-page">
+          {current && <current.Page />}
+          {problems[0] && (
+            <Alert tone="warn">{[t("In the config:", "配置文件中的问题："), ...problems].join("\n")}</Alert>
+          )}
+        </div>
+      </div>
+    </>
+  );
+}

@@ -1,0 +1,87 @@
+import type { ComponentChildren } from "preact";
+import { useId, useState } from "preact/hooks";
+import { messageOf } from "../api/http";
+import { t } from "../language";
+import { Button } from "./Button";
+import { Alert } from "./states";
+
+export interface FormProps {
+  /** What the button says. */
+  action: string;
+  danger?: boolean;
+  /** A failure is shown in the form, which keeps what was typed. */
+  onSubmit: (text: (name: string) => string, data: FormData) => unknown;
+  onCancel?: () => void;
+  children?: ComponentChildren;
+}
+
+export function Form({ action, danger, onSubmit, onCancel, children }: FormProps) {
+  const [isBusy, setBusy] = useState(false);
+  const [problem, setProblem] = useState("");
+  const submit = async (event: SubmitEvent) => {
+    event.preventDefault();
+    if (isBusy) return;
+    const data = new FormData(event.currentTarget as HTMLFormElement);
+    setBusy(true);
+    setProblem("");
+    try {
+      await onSubmit((name) => String(data.get(name) ?? ""), data);
+    } catch (error) {
+      setProblem(messageOf(error));
+    }
+    setBusy(false);
+  };
+  return (
+    <form class="form" onSubmit={submit}>
+      {children}
+      {problem && <Alert>{problem}</Alert>}
+      <div class="form-actions">
+        {onCancel && <Button onClick={onCancel}>{t("Cancel", "取消")}</Button>}
+        <Button submits kind={danger ? "danger" : "primary"} busy={isBusy}>
+          {action}
+        </Button>
+      </div>
+    </form>
+  );
+}
+
+interface FieldProps {
+  name: string;
+  label: string;
+  hint?: string;
+  initial?: string;
+  type?: "text" | "password" | "email" | "url" | "number" | "date";
+  placeholder?: string;
+  autocomplete?: string;
+  required?: boolean;
+  maxLength?: number;
+  step?: string;
+  /** Makes it a text area. */
+  rows?: number;
+  /** Makes it a list to pick from: each value, and its name. */
+  options?: [string, string][];
+}
+
+export function Field({ label, hint, initial, rows, options, type = "text", ...rest }: FieldProps) {
+  const id = useId();
+  const shared = { id, "aria-describedby": hint && `${id}-hint`, autocomplete: "off", ...rest };
+  return (
+    <div class="field">
+      <label for={id}>{label}</label>
+      {options ? (
+        <select {...shared}>
+          {options.map(([value, name]) => (
+            <option key={value} value={value} selected={value === initial}>
+              {name}
+            </option>
+          ))}
+        </select>
+      ) : rows ? (
+        <textarea rows={rows} defaultValue={initial} {...shared} />
+      ) : (
+        <input type={type as "text"} defaultValue={initial} {...(shared as object)} />
+      )}
+      {hint && <small id={`${id}-hint`}>{hint}</small>}
+    </div>
+  );
+}

@@ -32,7 +32,9 @@ fn build(bundle: &Path) -> io::Result<()> {
     lock.lock()?;
     let installed = fs::metadata("node_modules/.package-lock.json").and_then(|receipt| receipt.modified()).ok();
     if installed < Some(lock.metadata()?.modified()?) {
-        run(Command::new("npm").args(["ci", "--omit=dev"]))?;
+        // Whoever works on the UI keeps their tools.
+        let tools = if Path::new("node_modules/typescript").exists() { "--include=dev" } else { "--omit=dev" };
+        run(Command::new("npm").args(["ci", tools]))?;
     }
     run(Command::new("node").args(["node_modules/vite/bin/vite.js", "build", "--emptyOutDir", "--outDir"]).arg(bundle))
 }

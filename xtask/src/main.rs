@@ -1,6 +1,7 @@
 //! `cargo xtask`: end-to-end tests against real parts, and benchmarks against the scripted model.
 
 mod bench;
+mod browser;
 mod e2e;
 mod programs;
 mod scenario;

@@ -4,6 +4,8 @@ const short = new Intl.NumberFormat("en", { notation: "compact", maximumSignific
 
 export const compact = (count: number) => short.format(count);
 
+export const tokenCount = (count: number) => `${compact(count)} ${t("tokens", "token")}`;
+
 export const percent = (share: number) => `${(share * 100).toFixed(share > 0 && share < 0.1 ? 1 : 0)}%`;
 
 export function bytes(size: number): string {
@@ -21,11 +23,3 @@ export function duration(ms: number): string {
 export function moment(time: string): string {
   return new Date(time).toLocaleString(language.value, { dateStyle: "medium", timeStyle: "short" });
 }
-
-export const baseName = (path: string) => path.slice(path.lastIndexOf("/") + 1);
-
-export const USER_DATA = "/mnt/user-data/";
-
-export const shortPath = (path: string) => path.replace(USER_DATA, "");
-
-export const folderOf = (path: string) => path.slice(0, path.lastIndexOf("/"));

@@ -12,6 +12,7 @@ mod search;
 mod startup;
 mod tools;
 mod turns;
+mod ui;
 
 use std::path::Path;
 use std::time::Duration;
@@ -40,6 +41,7 @@ const SCENARIOS: &[Scenario<Path, Vec<Figure>>] = scenarios![
     search::many_threads,
     load::long_run,
     load::fan_out,
+    ui::long_thread,
 ];
 
 const OPTIMISED: &str = "cargo run --release -p xtask -- bench --binary PATH";

@@ -6,6 +6,7 @@ mod analysis;
 mod gguf;
 mod inference;
 mod llama;
+mod ui;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -27,6 +28,7 @@ const SCENARIOS: &[Scenario<Parts, ()>] = scenarios![
     inference::responses,
     inference::anthropic,
     inference::overflow,
+    ui::journey,
 ];
 
 /// Leaves room for the first scenario to install what it needs.

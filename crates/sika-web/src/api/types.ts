@@ -40,7 +40,8 @@ export interface Thread {
   thread_id: string;
   status: "idle" | "busy" | "interrupted" | "error";
   updated_at: string;
-  metadata: { deerflow_pinned?: boolean };
+  /** `opening` stands in for the title, which comes only after the first run. */
+  metadata: { deerflow_pinned?: boolean; opening?: string };
   values: { title?: string };
 }
 

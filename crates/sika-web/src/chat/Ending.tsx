@@ -13,14 +13,13 @@ import { memo } from "../ui/memo";
 import { Alert, useLoad } from "../ui/states";
 import { report } from "../ui/toast";
 import { chosenModel, resume, say } from "./actions";
-import { useChat } from "./conversation";
+import { type Conversation, useChat } from "./conversation";
 import { QuestionCard } from "./QuestionCard";
 
 export const Ending = memo(() => {
   const { conversation, isReadOnly } = useChat();
   const [active, questions] = [conversation.active.value, conversation.questions.value];
-  // A message that a running agent took in leaves a run of its own, which did nothing.
-  const latest = conversation.runs.value.find((run) => run.stop_reason || run.total_tokens);
+  const latest = lastToEnd(conversation);
   const notices = conversation.notices.value.filter((notice) => notice !== latest?.message);
   return (
     <>
@@ -35,6 +34,14 @@ export const Ending = memo(() => {
     </>
   );
 });
+
+/** The run that left the thread as it is. After going back to an earlier version, there may be none. */
+function lastToEnd({ runs, record, messages }: Conversation): Run | undefined {
+  // A message that a running agent took in is a newer run, but one that ended sooner.
+  const [run] = runs.value.toSorted((a, b) => Date.parse(b.updated_at) - Date.parse(a.updated_at));
+  const isTroubled = record.value?.status === (run?.status === "error" ? "error" : "interrupted");
+  return isTroubled || messages.value.at(-1)?.run === run?.run_id ? run : undefined;
+}
 
 function Working({ run }: { run: Run }) {
   const { conversation } = useChat();

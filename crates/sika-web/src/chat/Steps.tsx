@@ -20,10 +20,11 @@ import {
 } from "lucide";
 import { useState } from "preact/hooks";
 import { languageOf } from "../files/kinds";
-import { bytes, shortPath } from "../format";
+import { bytes } from "../format";
 import { counted, t } from "../language";
 import { Code } from "../markdown/blocks";
 import { Markdown } from "../markdown/Markdown";
+import { shortPath } from "../paths";
 import { Fold } from "../ui/Fold";
 import { Icon, type IconNode, Spinner } from "../ui/Icon";
 import { memo } from "../ui/memo";

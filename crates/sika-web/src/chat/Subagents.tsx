@@ -1,6 +1,6 @@
 import { Bot, ChevronRight, CircleAlert, CircleCheck, CirclePause } from "lucide";
 import { api } from "../api/http";
-import { compact } from "../format";
+import { tokenCount } from "../format";
 import { t } from "../language";
 import { Icon, Spinner } from "../ui/Icon";
 import { report, toast } from "../ui/toast";
@@ -20,7 +20,7 @@ function activity(latest: Message | undefined): string {
   const call = latest?.calls.at(-1);
   if (!call) return t("Working", "进行中");
   const { title, subject } = describe(call);
-  return `${title} ${subject}`;
+  return call.args.description ? title : `${title} ${subject}`;
 }
 
 function Card({ step: { call, from, result }, isLive }: { step: CallStep; isLive: boolean }) {
@@ -35,11 +35,7 @@ function Card({ step: { call, from, result }, isLive }: { step: CallStep; isLive
   const { status = "", tokens, thread = live?.thread } = result?.subagent ?? {};
   const underWay = live ? activity(live.latest) : t("Waiting to start", "等待开始");
   const standing = result ? (endings[status] ?? t("Failed", "失败")) : isLive ? underWay : t("Paused", "已暂停");
-  const facts = [
-    standing,
-    call.args.subagent_type,
-    tokens && t(`${compact(tokens)} tokens`, `${compact(tokens)} 词元`),
-  ];
+  const facts = [standing, call.args.subagent_type, tokens && tokenCount(tokens)];
   const open = async () => {
     const query = new URLSearchParams({ event_types: "subagent.start", task_id: call.id });
     const starts = () =>

@@ -32,7 +32,7 @@ export const Transcript = memo(() => {
             </Button>
           )}
           {turns.map((turn, place) => (
-            <Turn key={turn[0]?.id} turn={turn} isLast={place === turns.length - 1} />
+            <Turn key={turn[0]?.id} turn={turn} next={turns[place + 1]?.[0]} />
           ))}
           <Ending />
           {conversation.waiting.value.map((message) => (
@@ -53,6 +53,8 @@ export const Transcript = memo(() => {
   );
 });
 
+const gapOf = (element: Element) => element.scrollHeight - element.scrollTop - element.clientHeight;
+
 /** Stays at the end while the user is there, and keeps their place when earlier messages come in. */
 function useScrolling() {
   const { conversation } = useChat();
@@ -65,8 +67,7 @@ function useScrolling() {
   };
   const onScroll = () => {
     if (!scroller.current) return;
-    const { scrollTop, scrollHeight, clientHeight } = scroller.current;
-    const gap = scrollHeight - scrollTop - clientHeight;
+    const [{ scrollTop, scrollHeight }, gap] = [scroller.current, gapOf(scroller.current)];
     // Only the user scrolls up. The end moving away is no reason to let go of it.
     place.follows = scrollTop < place.top ? gap < 2 : place.follows || gap < NEAR_END_PX;
     [place.top, place.fromEnd] = [scrollTop, scrollHeight - scrollTop];
@@ -81,7 +82,7 @@ function useScrolling() {
   useLayoutEffect(() => {
     const element = scroller.current;
     if (!element?.firstElementChild) return;
-    const observer = new ResizeObserver(() => place.follows && toEnd());
+    const observer = new ResizeObserver(() => (place.follows ? toEnd() : setAtEnd(gapOf(element) < NEAR_END_PX)));
     observer.observe(element);
     observer.observe(element.firstElementChild);
     // What the user unfolds should stay where they clicked.
@@ -93,7 +94,7 @@ function useScrolling() {
   useLayoutEffect(() => {
     if (!place.follows) scroller.current?.scrollTo(0, scroller.current.scrollHeight - place.fromEnd);
   }, [conversation.earlier.value]);
-  const sent = conversation.waiting.value.at(-1)?.id;
+  const sent = conversation.waiting.value.at(-1)?.run ?? conversation.activeId.value;
   useLayoutEffect(() => (sent ? toEnd() : undefined), [sent]);
   return { scroller, isAtEnd, toEnd, onScroll };
 }

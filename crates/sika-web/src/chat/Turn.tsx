@@ -1,9 +1,10 @@
 import { GitBranch, Pencil, RefreshCw } from "lucide";
 import { useState } from "preact/hooks";
 import { iconOf } from "../files/kinds";
-import { baseName, compact, duration } from "../format";
+import { duration, tokenCount } from "../format";
 import { t } from "../language";
 import { Markdown, Picture } from "../markdown/Markdown";
+import { baseName } from "../paths";
 import { Button, CopyButton } from "../ui/Button";
 import { Field, Form } from "../ui/Form";
 import { Icon } from "../ui/Icon";
@@ -18,14 +19,17 @@ import { Subagents } from "./Subagents";
 /** A turn of thousands of steps shows only its latest blocks until more are asked for. */
 const BLOCKS = 60;
 
-export const Turn = memo(({ turn, isLast }: { turn: Message[]; isLast: boolean }) => {
+export const Turn = memo(({ turn, next }: { turn: Message[]; next?: Message }) => {
   const { conversation, isReadOnly } = useChat();
   const [limit, setLimit] = useState(BLOCKS);
   const [first, blocks] = [turn[0], intoBlocks(turn)];
-  const runs = [...new Set(turn.flatMap(({ run }) => run ?? []))];
+  // A run that was steered goes on into the next turn, and is accounted for there.
+  const runs = [...new Set(turn.flatMap(({ run }) => run ?? []))].filter((run) => run !== next?.run);
+  const isLast = !next;
+  const isAsking = isLast && conversation.questions.value.length > 0;
   const activeId = conversation.activeId.value;
   const isLive = isLast && activeId !== undefined;
-  const isOver = !isLive && !(isLast && conversation.questions.value[0]) && !runs.includes(activeId ?? "");
+  const isOver = !isLive && !isAsking;
   const answer = blocks.findLast((block) => block.kind === "text")?.text;
   return (
     <article class={`turn ${isLast ? "last" : ""}`}>
@@ -36,7 +40,8 @@ export const Turn = memo(({ turn, isLast }: { turn: Message[]; isLast: boolean }
         </Button>
       )}
       {blocks.slice(-limit).map((block) => {
-        if (block.kind === "text") return <Markdown key={block.key} text={block.text} />;
+        if (block.kind === "text")
+          return !(block.isQuestion && isAsking) && <Markdown key={block.key} text={block.text} />;
         const Group = block.kind === "steps" ? Steps : Subagents;
         return <Group key={block.key} steps={block.steps} isLive={isLive} />;
       })}
@@ -68,11 +73,12 @@ function Spent({ ids }: { ids: string[] }) {
   const { conversation, show } = useChat();
   const runs = conversation.runs.value.filter((run) => ids.includes(run.run_id));
   const ms = runs.reduce((sum, run) => sum + Date.parse(run.updated_at) - Date.parse(run.created_at), 0);
-  const tokens = compact(runs.reduce((sum, run) => sum + run.total_tokens, 0));
+  const tokens = runs.reduce((sum, run) => sum + run.total_tokens, 0);
   if (!runs[0]) return null;
   return (
     <Button kind="quiet" class="spent" onClick={() => show({ tab: "timeline", run: runs.at(-1)?.run_id })}>
-      {`${duration(ms)} · ${t(`${tokens} tokens`, `${tokens} 词元`)}`}
+      {duration(ms)}
+      {tokens > 0 && ` · ${tokenCount(tokens)}`}
     </Button>
   );
 }

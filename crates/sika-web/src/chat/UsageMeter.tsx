@@ -28,7 +28,8 @@ export function UsageMeter() {
         <circle cx="8" cy="8" r="6.5" />
         <circle cx="8" cy="8" r="6.5" pathLength="1" stroke-dasharray={`${share} 1`} />
       </svg>
-      <span class="roomy">{t(`${compact(usage.total_tokens)} tokens`, `${compact(usage.total_tokens)} 词元`)}</span>
+      {compact(usage.total_tokens)}
+      <span class="roomy">{t("tokens", "token")}</span>
     </>
   );
   const rows = [

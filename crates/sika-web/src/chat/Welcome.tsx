@@ -8,7 +8,7 @@ import { Logo, TopBar } from "../shell/layout";
 import { chatPath, threadsChanged } from "../shell/threads";
 import { Button } from "../ui/Button";
 import { Icon } from "../ui/Icon";
-import { post } from "./actions";
+import { begin } from "./actions";
 import { Composer, fillComposer } from "./Composer";
 
 const starters = () => [
@@ -57,7 +57,7 @@ export function ExampleButton({ kind }: { kind: "plain" | "quiet" }) {
 
 export function Welcome() {
   const thread = useMemo(newId, []);
-  const start = (text: string, files: Attachment[]) => post(thread, text, files).then(() => enter(thread));
+  const start = (text: string, files: Attachment[]) => begin(thread, text, files).then(() => enter(thread));
   return (
     <div class="chat">
       <TopBar />

@@ -9,7 +9,7 @@ import { agents, models } from "../shell/session";
 import { chatPath, threadsChanged } from "../shell/threads";
 import { stored } from "../stored";
 import { toast } from "../ui/toast";
-import { type Conversation, isUnfinished } from "./conversation";
+import type { Conversation } from "./conversation";
 import { fromWire, type Message } from "./messages";
 
 export type Mode = "flash" | "thinking" | "pro" | "ultra";
@@ -42,8 +42,8 @@ export async function upload(thread: string, files: File[]): Promise<Attachment[
   return kept.files.map(({ filename, path, size }) => ({ filename, path, size }));
 }
 
-/** Creates the thread if need be. If the agent is at work, it reads the message at its next step. */
-export async function post(thread: string, text: string, files: Attachment[]): Promise<Message> {
+/** If the agent is at work, it reads the message at its next step. */
+async function post(thread: string, text: string, files: Attachment[]): Promise<Message> {
   const message: WireMessage = {
     type: "human",
     id: newId(),
@@ -52,10 +52,16 @@ export async function post(thread: string, text: string, files: Attachment[]): P
   };
   const run = await startRun(thread, {
     input: { messages: [message] },
-    if_not_exists: "create",
+
     multitask_strategy: "steer",
   });
   return fromWire(message, run.run_id);
+}
+
+export async function begin(thread: string, text: string, files: Attachment[]) {
+  const opening = (text || files[0]?.filename)?.slice(0, 80).toWellFormed();
+  await api.post("/api/threads", { thread_id: thread, metadata: { opening } });
+  await post(thread, text, files);
 }
 
 export async function say(conversation: Conversation, text: string, files: Attachment[] = []) {
@@ -77,8 +83,8 @@ export async function replay(conversation: Conversation, messageId: string, text
 }
 
 export async function fork(conversation: Conversation, messageId: string) {
-  const old = conversation.record.value?.values.title?.slice(0, 200);
-  const title = old && t(`${old} (fork)`, `${old}（分支）`);
+  const old = conversation.record.value?.values.title?.slice(0, 200).toWellFormed();
+  const title = old && t(`Fork: ${old}`, `分支：${old}`);
   const made = await api.post<{ thread_id: string }>(`${conversation.url}/branches`, { message_id: messageId, title });
   threadsChanged();
   go(chatPath(made.thread_id));
@@ -96,10 +102,8 @@ export async function resume(conversation: Conversation, answer?: Record<string,
   await changed(conversation);
 }
 
-export async function stop(conversation: Conversation) {
-  const run_ids = conversation.runs.value.filter(isUnfinished).map((run) => run.run_id);
-  if (run_ids[0]) await api.post("/api/runs/cancel?wait=true", { run_ids });
-}
+/** A message that was waiting to steer the run is not lost: it runs next. */
+export const stop = ({ url, activeId }: Conversation) => api.post(`${url}/runs/${activeId.value}/cancel?wait=true`);
 
 /** It takes effect when the step under way is done. */
 export const pause = ({ url, activeId }: Conversation) => api.post(`${url}/runs/${activeId.value}/pause?wait=true`);

@@ -25,7 +25,7 @@ type Custom =
 
 type Update = { messages?: WireMessage[]; title?: string };
 
-export const isUnfinished = (run: Run) => run.status === "pending" || run.status === "running";
+const isUnfinished = (run: Run) => run.status === "pending" || run.status === "running";
 
 export class Conversation {
   readonly url: string;

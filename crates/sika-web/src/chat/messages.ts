@@ -105,7 +105,8 @@ export type Step = { key: string; thinker: Message } | { key: string; call: Call
 export type CallStep = Extract<Step, { call: Call }>;
 
 export type Block =
-  { kind: "text"; key: string; text: string } | { kind: "steps" | "subagents"; key: string; steps: Step[] };
+  | { kind: "text"; key: string; text: string; isQuestion?: true }
+  | { kind: "steps" | "subagents"; key: string; steps: Step[] };
 
 /** What the agent did in a turn, with steps that follow each other in one block. */
 export function intoBlocks(turn: Message[]): Block[] {
@@ -121,7 +122,9 @@ export function intoBlocks(turn: Message[]): Block[] {
     if (message.text.trim()) blocks.push({ kind: "text", key: message.id, text: message.text });
     for (const [place, call] of message.calls.entries()) {
       const step = { key: `${message.id}.${place}`, call, from: message, result: results.get(call.id) };
-      add(call.name === "task" ? "subagents" : "steps", step);
+      if (call.name === "ask_clarification" && step.result && !step.result.failed) {
+        blocks.push({ kind: "text", key: step.key, text: step.result.text, isQuestion: true });
+      } else add(call.name === "task" ? "subagents" : "steps", step);
     }
   }
   return blocks;

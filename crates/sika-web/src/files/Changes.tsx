@@ -1,9 +1,9 @@
 import { FileDiff } from "lucide";
 import { useChat } from "../chat/conversation";
 import { Lines, loadChanges } from "../chat/Deliveries";
-import { shortPath } from "../format";
 import { t } from "../language";
 import { RunPicker } from "../panel/RunPicker";
+import { shortPath } from "../paths";
 import { Fold } from "../ui/Fold";
 import { Icon } from "../ui/Icon";
 import { Empty, Loaded, useLoad } from "../ui/states";

@@ -4,10 +4,11 @@ import { useContext, useState } from "preact/hooks";
 import { fileUrl } from "../api/http";
 import { useChat } from "../chat/conversation";
 import { DownloadLink } from "../chat/Deliveries";
-import { baseName, bytes, folderOf } from "../format";
+import { bytes } from "../format";
 import { t } from "../language";
 import { Code } from "../markdown/blocks";
 import { Files, Markdown } from "../markdown/Markdown";
+import { baseName, folderOf } from "../paths";
 import { Button, CopyButton } from "../ui/Button";
 import { Icon } from "../ui/Icon";
 import { Alert, Empty, Loaded, useLoad } from "../ui/states";
@@ -57,11 +58,14 @@ function Frame({ path, tools, children }: { path: string; tools?: ComponentChild
   );
 }
 
+/** By address. An edit outlasts a look at something else. */
+const unsaved = new Map<string, { file: TextFile; text: string }>();
+
 function TextPreview({ path }: { path: string }) {
   const { conversation } = useChat();
   const file = useLoad(() => readText(conversation.thread, path), [useFilesVersion()]);
   const [showsSource, setShowsSource] = useState(false);
-  const [edited, setEdited] = useState<TextFile>();
+  const [edited, setEdited] = useState(unsaved.get(fileUrl(conversation.thread, path))?.file);
   if (edited) return <Editor path={path} file={edited} onDone={() => [setEdited(undefined), file.reload()]} />;
   const tools = file.value?.text !== undefined && (
     <>
@@ -143,17 +147,26 @@ function NoPreview({ path }: { path: string }) {
 
 function Editor({ path, file, onDone }: { path: string; file: TextFile; onDone: () => void }) {
   const { conversation } = useChat();
-  const [text, setText] = useState(file.text ?? "");
+  const url = fileUrl(conversation.thread, path);
+  const [text, setText] = useState(unsaved.get(url)?.text ?? file.text ?? "");
+  const write = (text: string) => {
+    unsaved.set(url, { file, text });
+    setText(text);
+  };
+  const finish = () => {
+    unsaved.delete(url);
+    onDone();
+  };
   const save = async () => {
     await saveText(conversation.thread, path, file, text);
     toast(t("Saved", "已保存"));
-    onDone();
+    finish();
   };
   return (
     <>
       <div class="panel-tools row">
         <h2 class="grow clip">{baseName(path)}</h2>
-        <Button kind="quiet" onClick={onDone}>
+        <Button kind="quiet" onClick={finish}>
           {t("Cancel", "取消")}
         </Button>
         <Button kind="primary" onClick={save}>
@@ -166,7 +179,7 @@ function Editor({ path, file, onDone }: { path: string; file: TextFile; onDone: 
           aria-label={baseName(path)}
           value={text}
           spellcheck={false}
-          onInput={(event) => setText(event.currentTarget.value)}
+          onInput={(event) => write(event.currentTarget.value)}
         />
       </div>
     </>

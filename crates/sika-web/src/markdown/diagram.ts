@@ -1,6 +1,17 @@
 import mermaid from "mermaid";
 
-mermaid.initialize({ startOnLoad: false, securityLevel: "strict", theme: "neutral" });
+mermaid.initialize({
+  startOnLoad: false,
+  securityLevel: "strict",
+  theme: "base",
+  themeVariables: {
+    primaryColor: "#e3f1ea",
+    primaryBorderColor: "#6aa893",
+    primaryTextColor: "#1b211f",
+    lineColor: "#5b635f",
+    fontSize: "14px",
+  },
+});
 
 /** The diagram as the address of an image. It fails if the source is not valid. */
 export async function diagram(source: string): Promise<string> {

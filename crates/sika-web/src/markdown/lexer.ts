@@ -10,7 +10,8 @@ export interface MathToken {
   display: boolean;
 }
 
-const DISPLAY = /^(?:\$\$((?:[^$]|\$(?!\$)){1,8000}?)\$\$|\\\[([\s\S]{1,8000}?)\\\])/;
+/** As in TeX, it holds no blank line. */
+const DISPLAY = /^(?:\$\$((?:.|\n(?! *\n)){1,8000}?)\$\$|\\\[((?:.|\n(?! *\n)){1,8000}?)\\\])/;
 /** As in Pandoc, no space is inside either dollar and no digit follows the last, so prices stay text. */
 const INLINE = /^(?:\$(?!\s)((?:\\.|[^\\$\n`]){1,1000}?)(?<!\s)\$(?!\d)|\\\((.{1,1000}?)\\\))/;
 
@@ -43,7 +44,8 @@ const OPEN_BLOCKS = 3;
 /** The blocks of `text`. Those of `earlier` that still hold are kept, so a growing text costs only its end. */
 export function lex(text: string, earlier: Token[] = []): Token[] {
   const source = text.replace(/\r\n?/g, "\n");
-  const settled = earlier.slice(0, -OPEN_BLOCKS);
+  const lastGap = earlier.slice(0, -OPEN_BLOCKS).findLastIndex(({ type }) => type === "space");
+  const settled = earlier.slice(0, lastGap + 1);
   const start = settled.map((token) => token.raw).join("");
   if (!start || !source.startsWith(start)) return [...marked.lexer(source)];
   const blocks = [...settled, ...marked.lexer(source.slice(start.length))];

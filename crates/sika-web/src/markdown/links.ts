@@ -1,4 +1,4 @@
-import { USER_DATA } from "../format";
+import { USER_DATA } from "../paths";
 
 export type Target = { file: string } | { url: string } | undefined;
 

@@ -27,6 +27,16 @@ interface Ollama {
   models: { model: string; context_window: number | null }[];
 }
 
+const CHINESE_NAMES: Record<string, string> = {
+  ark: "火山方舟（豆包）",
+  kimi: "月之暗面（Kimi）",
+  qwen: "阿里云（通义千问）",
+  glm: "智谱（GLM）",
+  mimo: "小米 MiMo",
+  stepfun: "阶跃星辰",
+  "openai-compatible": "OpenAI 兼容接口",
+};
+
 export async function testModel(entry: object) {
   const { ok, message } = await api.post<{ ok: boolean; message: string }>("/api/settings/models/test", entry);
   if (!ok) throw new Error(message);
@@ -110,7 +120,7 @@ function Fields({ providers, add }: { providers: Provider[]; add: (entry: { mode
               checked={each === provider}
               onChange={() => setProvider(each)}
             />
-            {each.name}
+            {t(each.name, CHINESE_NAMES[each.id] ?? each.name)}
           </label>
         ))}
       </fieldset>
@@ -127,7 +137,7 @@ function Fields({ providers, add }: { providers: Provider[]; add: (entry: { mode
         </div>
         <Fold head={<span class="soft">{t("More options", "更多选项")}</span>} class="options">
           {provider.base_url && address}
-          <Field name="window" type="number" label={t("Context window, in tokens", "上下文长度（词元）")} />
+          <Field name="window" type="number" label={t("Context window, in tokens", "上下文长度（token）")} />
           <label class="row">
             <input type="checkbox" name="can" value="supports_thinking" />
             {t("It can think before answering", "支持深度思考")}

@@ -23,7 +23,7 @@ export function findThreads<Extra = unknown>(filter: object, extraFields: string
   return api.post<(Thread & Extra)[]>("/api/threads/search", { select, ...filter });
 }
 
-export const titleOf = (thread: Thread) => thread.values.title ?? t("Untitled", "未命名");
+export const titleOf = (thread: Thread) => thread.values.title ?? thread.metadata.opening ?? t("Untitled", "未命名");
 
 export const chatPath = (thread: string) => `/chat/${encodeURIComponent(thread)}`;
 

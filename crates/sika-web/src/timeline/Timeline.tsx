@@ -8,6 +8,7 @@ import { useChat } from "../chat/conversation";
 import { compact, duration } from "../format";
 import { t } from "../language";
 import { RunPicker } from "../panel/RunPicker";
+import { shortPath } from "../paths";
 import { Button } from "../ui/Button";
 import { showDialog } from "../ui/dialog";
 import { Icon } from "../ui/Icon";
@@ -154,7 +155,7 @@ function LaneRows({ lane, total }: { lane: Lane; total: number }) {
 
 function Row({ span, thread, total }: { span: Span; thread: string; total: number }) {
   const { seq, usage } = span;
-  const detail = span.detail ?? (usage && `${compact(usage.input)} → ${compact(usage.output)}`);
+  const detail = span.detail ? shortPath(span.detail) : usage && `${compact(usage.input)} → ${compact(usage.output)}`;
   const cells = (
     <>
       <span class="clip" title={span.detail}>

@@ -21,11 +21,13 @@ export function Form({ action, danger, onSubmit, onCancel, children }: FormProps
   const submit = async (event: SubmitEvent) => {
     event.preventDefault();
     if (isBusy) return;
-    const data = new FormData(event.currentTarget as HTMLFormElement);
+    const form = event.currentTarget as HTMLFormElement;
+    const data = new FormData(form);
     setBusy(true);
     setProblem("");
     try {
       await onSubmit((name) => String(data.get(name) ?? ""), data);
+      for (const secret of form.querySelectorAll<HTMLInputElement>("[type=password]")) secret.value = "";
     } catch (error) {
       setProblem(messageOf(error));
     }

@@ -41,7 +41,12 @@ export function Dialog() {
   const [element, dialog] = [useRef<HTMLDialogElement>(null), shown.value];
   useLayoutEffect(() => (dialog ? element.current?.showModal() : element.current?.close()), [dialog]);
   return (
-    <dialog ref={element} class={dialog?.isWide ? "wide" : ""} aria-label={dialog?.title} onCancel={closeDialog}>
+    <dialog
+      ref={element}
+      class={dialog?.isWide ? "wide" : ""}
+      aria-label={dialog?.title}
+      onClose={(event) => event.currentTarget.open || closeDialog()}
+    >
       {dialog && (
         <>
           <h2>{dialog.title}</h2>

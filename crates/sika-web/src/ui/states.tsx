@@ -81,6 +81,10 @@ export function Failure({ error, retry }: { error: unknown; retry: () => unknown
   );
 }
 
+/** The server puts names and commands between backticks. */
+const withCode = (text: string) =>
+  text.split(/`([^`]+)`/).map((part, place) => (place % 2 ? <code key={place}>{part}</code> : part));
+
 interface AlertProps {
   tone?: "bad" | "warn" | "calm";
   icon?: IconNode;
@@ -92,7 +96,7 @@ export function Alert({ tone = "bad", icon, action, children }: AlertProps) {
   return (
     <div class={`alert alert-${tone}`} role={tone === "bad" ? "alert" : "status"}>
       <Icon of={icon ?? (tone === "calm" ? Info : CircleAlert)} />
-      <span class="grow">{children}</span>
+      <span class="grow">{typeof children === "string" ? withCode(children) : children}</span>
       {action}
     </div>
   );

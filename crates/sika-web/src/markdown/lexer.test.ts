@@ -1,0 +1,70 @@
+import type { Token, Tokens } from "marked";
+import { expect, test } from "vitest";
+import { lex } from "./lexer";
+import { targetOf } from "./links";
+
+const PIECES = [
+  "# Title\n",
+  "Words with **bold**.\n",
+  "\n",
+  "\n\n",
+  "- item\n",
+  "  - nested\n",
+  "1. first\n",
+  "> quote\n",
+  "```js\n",
+  "```\n",
+  "| a | b |\n",
+  "|---|---|\n",
+  "$$\n",
+  "x^2\n",
+  "---\n",
+  "    indented\n",
+  "[name]: https://example.com\n",
+  "[name]\n",
+  "中文。\r\n",
+  "<div>\n",
+];
+
+test("lexing a text as it grows gives what lexing all of it does", () => {
+  let seed = 1;
+  const random = (below: number) => {
+    seed = (seed * 48271) % 2147483647;
+    return seed % below;
+  };
+  for (let round = 0; round < 400; round++) {
+    const text = Array.from({ length: 16 }, () => PIECES[random(PIECES.length)]).join("");
+    let blocks: Token[] = [];
+    for (let end = 0; end < text.length; end += 1 + random(9)) blocks = lex(text.slice(0, end), blocks);
+    expect(lex(text, blocks), JSON.stringify(text)).toEqual(lex(text));
+  }
+});
+
+test("settled blocks are not lexed again", () => {
+  const before = lex("One\n\nTwo\n\nThree\n\nFour");
+  expect(lex("One\n\nTwo\n\nThree\n\nFour and more", before)[0]).toBe(before[0]);
+});
+
+test.each([
+  ["It is $x^2$ or \\(y\\).", ["x^2", "y"]],
+  ["面积为$a*b*c$。", ["a*b*c"]],
+  ["From $5 to $10, or $3-$4.", []],
+  ["Set `$HOME` and `$PATH`.", []],
+])("the maths in %j", (text, formulas) => {
+  const { tokens } = lex(text)[0] as Tokens.Paragraph;
+  expect(tokens.filter(({ type }) => type === "math").map((token) => (token as Tokens.Generic).text)).toEqual(formulas);
+});
+
+test.each([
+  ["https://example.com/a", { url: "https://example.com/a" }],
+  ["图 1.png", { file: "/mnt/user-data/outputs/图 1.png" }],
+  ["../uploads/a.csv", { file: "/mnt/user-data/uploads/a.csv" }],
+  ["sandbox:/mnt/user-data/outputs/a.md", { file: "/mnt/user-data/outputs/a.md" }],
+  ["javascript:void 0", undefined],
+  ["//example.com/mnt/user-data/a", undefined],
+  ["/api/keys", undefined],
+  ["..%2F..%2F..%2Fkeys", undefined],
+  ["#part", undefined],
+])("the link %j", (href, target) => {
+  expect(targetOf(href, "/mnt/user-data/outputs")).toEqual(target);
+});

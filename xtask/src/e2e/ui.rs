@@ -1,0 +1,10 @@
+//! The web UI in Chromium.
+
+use anyhow::Result;
+
+use super::Parts;
+use crate::browser;
+
+pub async fn journey(parts: &Parts) -> Result<()> {
+    browser::play("journey", &parts.binary).await.map(drop)
+}

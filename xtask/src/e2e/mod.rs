@@ -6,6 +6,7 @@ mod analysis;
 mod gguf;
 mod inference;
 mod llama;
+mod sdk;
 mod ui;
 
 use std::path::PathBuf;
@@ -29,6 +30,9 @@ const SCENARIOS: &[Scenario<Parts, ()>] = scenarios![
     inference::anthropic,
     inference::overflow,
     ui::journey,
+    sdk::python,
+    sdk::javascript,
+    sdk::generated_requests,
 ];
 
 /// Leaves room for the first scenario to install what it needs.

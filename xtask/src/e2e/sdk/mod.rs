@@ -1,0 +1,81 @@
+//! The official LangGraph SDKs, and schemathesis, against the binary. The model is scripted.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use serde_json::json;
+use sika_testkit::{API_KEY, Fault, Home, ScriptedModel, Server, Turn};
+use tokio::process::Command;
+
+use super::Parts;
+use crate::programs::{cache, stdout_of};
+
+/// The routes that reach nothing but the data folder and the model, whatever they are sent.
+const SELF_CONTAINED: &str = "^/(health|api/(threads|runs|assistants|store|tasks|agents|images|models|features|suggestions|input-polish|v1|keys|users|status))";
+
+pub async fn python(parts: &Parts) -> Result<()> {
+    drive(parts, Command::new(python_programs().await?.join("python")).args(["-m", "unittest", "python_sdk"])).await
+}
+
+pub async fn javascript(parts: &Parts) -> Result<()> {
+    stdout_of(Command::new("npm").arg("ci").current_dir(sources())).await?;
+    stdout_of(Command::new("npm").args(["run", "build"]).current_dir(sources())).await?;
+    drive(parts, Command::new("node").args(["--test", "dist/javascript_sdk.js"])).await
+}
+
+/// Requests made from `/openapi.json`, valid and not, get no 5xx.
+pub async fn generated_requests(parts: &Parts) -> Result<()> {
+    let (mut schemathesis, (_model, server)) = (Command::new(python_programs().await?.join("st")), serve(parts).await);
+    schemathesis
+        .args(["run", &server.url("/openapi.json"), "--header", &format!("x-api-key: {API_KEY}")])
+        .args(["--checks", "not_a_server_error", "--phases", "fuzzing", "--max-examples", "15", "--seed", "1"])
+        .args(["--include-path-regex", SELF_CONTAINED, "--suppress-health-check", "all", "--max-redirects", "0"])
+        // These streams have no end.
+        .args(["--exclude-path-regex", r"\{thread_id\}/stream"])
+        .env("SCHEMATHESIS_HOOKS", sources().join("generated_requests.py"));
+    let folder = tempfile::tempdir()?;
+    succeed(schemathesis.current_dir(&folder), &server).await?;
+    ensure!(!server.log().contains("panicked"), "the server panicked:\n{}", server.log());
+    Ok(())
+}
+
+fn sources() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("src/e2e/sdk")
+}
+
+/// Installs the requirements into the cache, and returns the `bin` folder.
+async fn python_programs() -> Result<PathBuf> {
+    let environment = cache()?.join("sdk");
+    let programs = environment.join("bin");
+    if !programs.join("pip").exists() {
+        stdout_of(Command::new("python3").args(["-m", "venv"]).arg(&environment)).await?;
+    }
+    stdout_of(Command::new(programs.join("pip")).args(["install", "-r"]).arg(sources().join("requirements.txt")))
+        .await?;
+    Ok(programs)
+}
+
+/// A server with a model of its own, which knows the prompts that the SDKs' tests send.
+async fn serve(parts: &Parts) -> (ScriptedModel, Server) {
+    let model = ScriptedModel::start().await;
+    let note = json!({"path": "/mnt/user-data/workspace/note.txt", "content": "茶"});
+    model.script_for("Say hello", [Turn::say("Hello, 世界 and all").reasoning("A greeting")]);
+    model.script_for("Write a note", [Turn::call("write_file", note).argument_chunks(3), Turn::say("It is written")]);
+    model.script_for("Delegate", [Turn::call("task", json!({"prompt": "Say hello"})), Turn::say("It is delegated")]);
+    model.script_for("Ask me", [Turn::call("ask_clarification", json!({"question": "Which?"}))]);
+    model.script_for("Fail", [Turn::say("never").faults(vec![Fault::Status(400); 100])]);
+    let server = Home::new(&model).serve(&parts.binary).await;
+    (model, server)
+}
+
+async fn drive(parts: &Parts, tests: &mut Command) -> Result<()> {
+    let (_model, server) = serve(parts).await;
+    succeed(tests.current_dir(sources()), &server).await
+}
+
+async fn succeed(client: &mut Command, server: &Server) -> Result<()> {
+    client.env("SIKA_URL", server.url("/api")).env("SIKA_API_KEY", API_KEY);
+    let output = client.env("PYTHONDONTWRITEBYTECODE", "1").env("no_proxy", "*").kill_on_drop(true).output().await?;
+    ensure!(output.status.success(), "\n{}", String::from_utf8_lossy(&[output.stdout, output.stderr].concat()));
+    Ok(())
+}

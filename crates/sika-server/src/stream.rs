@@ -57,7 +57,8 @@ impl IntoResponse for Events {
         });
         let headers = [
             (CONTENT_TYPE, "text/event-stream"),
-            (CACHE_CONTROL, "no-cache"),
+            // A proxy that compresses, as Next.js does, would hold the events back.
+            (CACHE_CONTROL, "no-cache, no-transform"),
             (HeaderName::from_static("x-accel-buffering"), "no"),
         ];
         (headers, Body::from_stream(with_heartbeat)).into_response()

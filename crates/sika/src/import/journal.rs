@@ -44,8 +44,11 @@ impl Journal {
         let artifacts: Vec<String> = serde_json::from_value(values["artifacts"].clone()).unwrap_or_default();
         let transcript = history.take_transcript();
         let mut summary = history.summary.take();
-        for said in transcript {
-            if let Some(text) = summary.take_if(|text| said.summary.as_ref() == Some(text)) {
+        let last_dropped = transcript.iter().rposition(|said| !history.in_view.contains(&text_of(&said.message["id"])));
+        for (place, said) in transcript.into_iter().enumerate() {
+            // Only the last summary counts. It goes where it was made, so that going back a turn keeps it.
+            let is_due = |text: &mut _| Some(place) > last_dropped && said.summary.as_ref() == Some(text);
+            if let Some(text) = summary.take_if(is_due) {
                 self.summarize(&text, &history.in_view);
             }
             if said.message["type"] == "human" || self.outcome.is_none() {

@@ -48,6 +48,7 @@ async fn a_compacted_and_edited_conversation_arrives_whole_and_goes_on() {
         reminder["additional_kwargs"]["hide_from_ui"] = true.into();
         thread.add([reminder, message("human", "<current_uploads>\n- a.csv\n</current_uploads>\n\n第一问")]);
         thread.add(call("bash", json!({"command": "echo 1"}), "result one"));
+        thread.compact("what came before", 2);
         thread.add([message("ai", "first answer"), message("human", "second question")]);
         thread.add(call("bash", json!({"command": "echo 2"}), "result two"));
         thread.compact("what came before", 3);

@@ -10,7 +10,7 @@ from typing import Any
 from unittest import IsolatedAsyncioTestCase
 
 from langgraph_sdk import get_client, get_sync_client
-from langgraph_sdk.errors import ConflictError, NotFoundError, UnprocessableEntityError
+from langgraph_sdk.errors import ConflictError, UnprocessableEntityError
 
 URL, KEY = os.environ["SIKA_URL"], os.environ["SIKA_API_KEY"]
 AGENT, HELLO = "lead_agent", "Hello, 世界 and all"
@@ -106,6 +106,10 @@ class AsyncClient(IsolatedAsyncioTestCase):
         rest = await got(self.runs.join_stream(self.thread, run, last_event_id=parts[2].id))
         self.assertEqual([part.data for part in rest], [part.data for part in parts[3:]])
 
+    async def test_a_proxy_may_not_compress_a_stream(self) -> None:
+        answer = await got(self.client.http.client.post("/runs/stream", json={"input": say("Say hello")}))
+        self.assertIn("no-transform", answer.headers["cache-control"])
+
     async def test_a_question_interrupts_and_is_resumed(self) -> None:
         (interrupt,) = (await self.wait("Ask me"))["__interrupt__"]
         self.assertEqual(interrupt["value"]["question"], "Which?")
@@ -131,7 +135,7 @@ class AsyncClient(IsolatedAsyncioTestCase):
     async def test_a_busy_thread_rejects_or_queues(self) -> None:
         delayed = await got(self.runs.create(self.thread, AGENT, input=say("Write a note"), after_seconds=600))
         with self.assertRaises(ConflictError):
-            await self.wait("Say hello", multitask_strategy="reject")
+            await got(self.runs.create(self.thread, AGENT, input=say("Say hello"), multitask_strategy="reject"))
         queued = await got(self.runs.create(self.thread, AGENT, input=say("Say hello"), multitask_strategy="enqueue"))
         await got(self.runs.cancel(self.thread, delayed["run_id"], wait=True))
         self.assertEqual(texts(await got(self.runs.join(self.thread, queued["run_id"])))[-1], HELLO)
@@ -154,8 +158,7 @@ class AsyncClient(IsolatedAsyncioTestCase):
         self.assertEqual([item["key"] for item in found["items"]], ["绿茶"])
         self.assertEqual((await got(store.list_namespaces(prefix=space[:1])))["namespaces"], [space])
         await got(store.delete_item(space, "绿茶"))
-        with self.assertRaises(NotFoundError):
-            await got(store.get_item(space, "绿茶"))
+        self.assertIsNone(await got(store.get_item(space, "绿茶")))
 
     async def test_the_thread_stream(self) -> None:
         async with self.threads.stream(self.thread, assistant_id=AGENT) as stream:

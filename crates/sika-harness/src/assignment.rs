@@ -14,6 +14,7 @@ use crate::middleware::{self, clarification, todo_list, view_image};
 use crate::models::chore::{self, Chore};
 use crate::models::{example, recording, routing};
 use crate::setup::Setup;
+use crate::skills::{self, Kit};
 use crate::task::Orders;
 use crate::{Agents, Breakpoints, HarnessError, RunOptions, subagents};
 
@@ -32,6 +33,7 @@ pub struct Assignment {
     pub request: ModelRequest,
     /// The tools that do the work. Those that belong to a middleware are added to them.
     pub tools: Vec<Arc<dyn Tool>>,
+    pub(crate) skills: Kit,
     pub max_turns: u32,
     pub timeout: Duration,
     pub budget: Budget,
@@ -90,6 +92,7 @@ impl Assignment {
             model: routing::usual(setup, &options).ok_or(HarnessError::NoModel)?,
             request,
             tools,
+            skills: Kit::new(setup, &user, custom.skills),
             max_turns: options.max_turns.unwrap_or(u32::MAX).min(settings.max_recursion_limit),
             timeout: Duration::from_secs(timeout),
             budget: settings.token_budget.clone(),
@@ -133,13 +136,17 @@ impl Assignment {
 
     pub fn agent(self: Arc<Self>, run: &Run) -> Agent {
         let request = ModelRequest { cache_key: Some(run.thread.to_string()), ..self.request.clone() };
-        let tools = self.all_tools();
-        Agent { model: self.model.clone(), chain: middleware::chain(&self, &tools), request, tools }
+        let mut tools = self.all_tools();
+        let chain = middleware::chain(&self, &tools);
+        // These cost no context until their skills are loaded.
+        tools.extend(skills::typed::tools(&self));
+        Agent { model: self.model.clone(), chain, request, tools }
     }
 
     fn all_tools(self: &Arc<Self>) -> Vec<Arc<dyn Tool>> {
         let (is_lead, options) = (self.lead.is_none(), &self.options);
         let added = [
+            (!skills::load::entries(self).is_empty()).then(|| skills::load::SkillTool(self.clone()).into_tool()),
             (is_lead && !options.unattended).then(|| clarification::AskClarification.into_tool()),
             (is_lead && options.plan).then(|| todo_list::WriteTodos.into_tool()),
             (is_lead && options.subagents).then(|| subagents::Delegate(self.clone()).into_tool()),

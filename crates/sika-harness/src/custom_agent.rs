@@ -25,6 +25,8 @@ section!(
         description: String = String::new(),
         model: Option<String> = None,
         tool_groups: Option<Vec<String>> = None,
+        /// All of them if absent.
+        skills: Option<Vec<String>> = None,
         model_settings: ModelSettings = ModelSettings::default(),
         thinking_enabled: Option<bool> = None,
 
@@ -158,6 +160,8 @@ pub struct Persona {
     soul: String,
     /// What it is for, in one line
     description: String,
+    /// The names of the skills that it may use; all if left out
+    skills: Option<Vec<String>>,
 }
 
 #[async_trait]
@@ -167,10 +171,11 @@ impl TypedTool for SetupAgent {
     const DESCRIPTION: &str = "Save the new agent that the user is designing with you, once you know what it is for.";
     const REPEATABLE: bool = true;
 
-    async fn run(&self, Persona { soul, description }: Persona, _: ToolContext<'_>) -> Result<ToolOutput, ToolError> {
-        let Self(agents, name) = self;
+    async fn run(&self, persona: Persona, _: ToolContext<'_>) -> Result<ToolOutput, ToolError> {
+        let (Self(agents, name), Persona { soul, description, skills }) = (self, persona);
         let earlier = agents.load(name).unwrap_or_default();
-        let saved = agents.save(&CustomAgent { name: name.clone(), description, soul, ..earlier })?;
+        let skills = skills.or(earlier.skills);
+        let saved = agents.save(&CustomAgent { name: name.clone(), description, soul, skills, ..earlier })?;
         Ok(ToolOutput::text(format!("The agent `{}` is saved.", saved.name)))
     }
 }

@@ -22,6 +22,7 @@ mod requests;
 mod rewind;
 mod schedule;
 mod setup;
+pub mod skills;
 mod spill;
 mod subagents;
 mod submit;

@@ -29,6 +29,7 @@ pub struct Setup {
     pub feeds: Feeds,
     pub folds: Arc<Folds>,
     pub http: sika_browse::Http,
+    pub(crate) skills: Arc<crate::skills::Shared>,
     /// Tells the dispatcher that the queue has changed.
     pub wake: Arc<Notify>,
     extras: Extras,
@@ -59,6 +60,7 @@ impl Setup {
         Ok(Self {
             feeds: self.feeds.clone(),
             folds: self.folds.clone(),
+            skills: self.skills.clone(),
             wake: self.wake.clone(),
             shutdown: self.shutdown.clone(),
             tasks: self.tasks.clone(),
@@ -76,6 +78,7 @@ impl Setup {
             http: sika_browse::Http::new(&config.settings.web).map_err(HarnessError::Invalid)?,
             feeds: Feeds::default(),
             folds: Arc::default(),
+            skills: Arc::default(),
             wake: Arc::default(),
             shutdown: CancellationToken::new(),
             tasks: TaskTracker::new(),

@@ -11,7 +11,7 @@ use crate::middleware::clarification;
 use crate::setup::Setup;
 use crate::task::Orders;
 use crate::workers::Workers;
-use crate::{HarnessError, Task, guard, rewind, webhook};
+use crate::{HarnessError, RunOptions, Task, guard, rewind, webhook};
 
 pub async fn submit(workers: &Arc<Workers>, store: &Store, mut task: Task) -> Result<RunRecord, HarnessError> {
     let setup = &workers.current.fresh();
@@ -27,6 +27,7 @@ pub async fn submit(workers: &Arc<Workers>, store: &Store, mut task: Task) -> Re
     // Neither a command nor a rewind is for a running agent to take in.
     let cannot_steer = orders.command_only || matches!(task.input.first(), Some(Event::Rewound(_)));
 
+    setup.skills.secrets.keep(&task.id, orders.options.secrets.clone());
     workers.adopt(&task.thread);
     let place = workers.reserve(task.id.as_str(), JobKind::Run);
     let run = NewRun {
@@ -55,7 +56,11 @@ pub async fn submit(workers: &Arc<Workers>, store: &Store, mut task: Task) -> Re
 /// Settles how the task is to be carried out, and whether it can be.
 pub async fn check(setup: &Arc<Setup>, store: &Store, task: &mut Task) -> Result<Orders, HarnessError> {
     let options = match task.options.take() {
-        None if !task.input.iter().any(Event::is_message) => last_orders(store, &task.thread).await?.options,
+        None if !task.input.iter().any(Event::is_message) => {
+            let last = store.runs(&task.thread, 1, 0).await?.pop();
+            let secrets = last.map(|run| setup.skills.secrets.of(&run.id)).unwrap_or_default();
+            RunOptions { secrets, ..last_orders(store, &task.thread).await?.options }
+        }
         options => options.unwrap_or_default(),
     };
     let command_only = task.apply_command()? || task.keeps_house;

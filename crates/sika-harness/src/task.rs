@@ -11,6 +11,7 @@ use sika_core::{Effort, Event, Part, Rewind, RunId, Seq, ThreadId, Usage, UserMe
 use sika_store::{NewThread, WhenBusy};
 
 use crate::middleware::{goal, summarization};
+use crate::skills::Secrets;
 use crate::{Breakpoints, HarnessError, images};
 
 #[derive(Clone, Debug)]
@@ -137,6 +138,9 @@ pub struct RunOptions {
     /// Offers `setup_agent`, which creates the custom agent of this name.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub creates_agent: Option<String>,
+    /// For the skills that declare them. They are never stored, so a restart loses them.
+    #[serde(skip)]
+    pub secrets: Secrets,
 }
 
 /// The usual sets of options, from quickest to most thorough.

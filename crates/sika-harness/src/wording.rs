@@ -53,7 +53,7 @@ impl Harness {
         Ok(self.ask(chore, settings.model_name.as_deref()).await?.text.trim().into())
     }
 
-    async fn ask(&self, chore: Chore, model: Option<&str>) -> Result<Reply, HarnessError> {
+    pub(crate) async fn ask(&self, chore: Chore, model: Option<&str>) -> Result<Reply, HarnessError> {
         let roster = &self.setup().models;
         let model = model.and_then(|name| roster.named(name)).or_else(|| roster.for_role(Role::Chores));
         let model = model.or_else(|| roster.all().first().cloned()).ok_or(HarnessError::NoModel)?;

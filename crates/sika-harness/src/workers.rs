@@ -212,7 +212,11 @@ async fn carry_out(workers: &Workers, record: RunRecord, signals: Signals) -> Re
                 model = routing::route(setup, &run, &assignment.options, assignment.model.clone()) => assignment.model = model?,
                 () = cancelled() => {}
             }
-            assignment.carry_out(&run, cancelled()).await?;
+            assignment.options.secrets = setup.skills.secrets.of(&run.id);
+            // The run that takes up a paused one inherits them.
+            if assignment.carry_out(&run, cancelled()).await? != Outcome::Paused {
+                setup.skills.secrets.forget(&run.id);
+            }
         }
         // Its custom agent has been broken or removed since the run was accepted.
         Err(error) => run.append([Event::RunEnded(Outcome::failed("config", error.to_string()))]).await?,

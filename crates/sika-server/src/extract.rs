@@ -176,7 +176,7 @@ async fn json(request: Request) -> Result<Value> {
     }
 }
 
-async fn bytes(request: Request, limit: usize) -> Result<Vec<u8>> {
+pub async fn bytes(request: Request, limit: usize) -> Result<Vec<u8>> {
     let too_large =
         || ApiError::too_large(format!("this body has at most {limit} bytes ({} MB for JSON)", MAX_JSON_BYTES >> 20));
     let declared = header(request.headers(), CONTENT_LENGTH.as_str()).and_then(|length| length.parse().ok());

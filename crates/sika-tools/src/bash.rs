@@ -5,7 +5,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use sika_core::{Footprint, Tool, ToolContext, ToolError, ToolOutput, TypedTool, async_trait};
-use sika_sandbox::{Exit, Progress, Running, SandboxConfig, Sandboxes, WORKSPACE, quote};
+use sika_sandbox::{Command, Exit, Progress, Running, SandboxConfig, Sandboxes, WORKSPACE, quote};
 
 use crate::capture::{Capture, fresh_name};
 use crate::described::described;
@@ -13,6 +13,15 @@ use crate::{add_note, max_chars};
 
 /// The exit code after SIGKILL, which is what a process gets when the sandbox is out of memory.
 const KILLED: i32 = 137;
+
+tokio::task_local! {
+    static VARIABLES: Vec<(String, String)>;
+}
+
+/// Gives these variables to each `bash` command that `calls` itself starts.
+pub async fn with_variables<T>(variables: Vec<(String, String)>, calls: impl Future<Output = T>) -> T {
+    VARIABLES.scope(variables, calls).await
+}
 
 struct Bash(Arc<Sandboxes>);
 
@@ -45,7 +54,9 @@ impl TypedTool for Bash {
         let (workspace, config) = (context.run.workspace.as_str(), self.0.config());
         let mut capture = Capture::new(self.0.files(workspace), max_chars(config.bash_output_max_chars), &context);
         let job = arguments.background.then(|| in_background(&arguments.command, config));
-        let mut running = self.0.exec(workspace, job.as_ref().unwrap_or(&arguments.command)).await?;
+        let environment = VARIABLES.try_with(Clone::clone).unwrap_or_default();
+        let command = Command { environment, ..job.as_ref().unwrap_or(&arguments.command).into() };
+        let mut running = self.0.exec(workspace, command).await?;
         let ended = loop {
             match running.next().await {
                 Ok(Progress::Output(bytes)) => capture.push(&bytes).await,

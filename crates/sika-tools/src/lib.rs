@@ -24,6 +24,7 @@ use std::sync::Arc;
 use sika_core::{Tool, TypedTool};
 use sika_sandbox::Sandboxes;
 
+pub use bash::with_variables;
 use disk::Disk;
 pub use python::FIGURES;
 

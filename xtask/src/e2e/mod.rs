@@ -7,6 +7,7 @@ mod gguf;
 mod inference;
 mod llama;
 mod sdk;
+mod skills;
 mod ui;
 
 use std::path::PathBuf;
@@ -33,6 +34,7 @@ const SCENARIOS: &[Scenario<Parts, ()>] = scenarios![
     sdk::python,
     sdk::javascript,
     sdk::generated_requests,
+    skills::typed_skill_builds_its_environment_once,
 ];
 
 /// Leaves room for the first scenario to install what it needs.

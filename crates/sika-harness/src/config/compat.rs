@@ -17,6 +17,12 @@ pub fn adapt(document: &mut Value, warnings: &mut Vec<String>) -> Result<(), Str
     if let Some(Value::Object(sandbox)) = keys.get_mut("sandbox") {
         adapt_sandbox(sandbox, warnings)?;
     }
+    match keys.get_mut("skills").and_then(Value::as_object_mut).and_then(|skills| skills.shift_remove("use")) {
+        Some(class) if class.as_str().is_some_and(|class| !class.starts_with("deerflow.")) => {
+            return Err(needs_python("skills.use", &class));
+        }
+        _ => {}
+    }
     let mut web = keys.shift_remove("web").filter(|web| !web.is_null()).unwrap_or(json!({}));
     let section = web.as_object_mut().ok_or("`web` must hold keys and values, such as `search:`")?;
     web_tools::spell_out(section);

@@ -9,6 +9,7 @@ use sika_browse::WebConfig;
 use sika_sandbox::SandboxConfig;
 
 use super::Guardrails;
+use crate::skills::SkillSettings;
 
 /// Declares a section whose every key has a default.
 macro_rules! section {
@@ -54,6 +55,7 @@ section!(Settings {
     summarization: Summarization = Summarization::default(),
     title: Titles = Titles::default(),
     subagents: Subagents = Subagents::default(),
+    skills: SkillSettings = SkillSettings::default(),
     auth: Auth = Auth::default(),
     agents_api: Switch = Switch::default(),
     /// Whether clients are told to show usage. It is always counted.
@@ -183,6 +185,7 @@ section!(Subagent {
     system_prompt: Option<String> = None,
     tools: Option<Vec<String>> = None,
     disallowed_tools: Option<Vec<String>> = None,
+    skills: Option<Vec<String>> = None,
     model: Option<String> = None,
     max_turns: Option<u32> = None,
     timeout_seconds: Option<u64> = None,

@@ -14,6 +14,7 @@ use sika_core::{NextTool, ToolCall, schema};
 
 use crate::config::section;
 use crate::setup::Setup;
+use crate::skills;
 pub use hook::Hook;
 
 /// The `type` of a question about a call.
@@ -140,7 +141,10 @@ impl Policy {
         }
         let arguments = as_the_tool_reads_them(setup, next, call);
         // A pattern that allows a command says nothing about code that happens to match it.
-        let as_command = (call.name == "python").then(|| json!({"command": arguments["code"]}));
+        let as_command = match call.name.as_str() {
+            "python" => Some(json!({"command": arguments["code"]})),
+            name => skills::typed::is_tool(name).then(|| json!({})),
+        };
         let reaches_code = |rule: &Rule| rule.action != Action::Allow || rule.when.is_empty();
         for (number, (rule, matcher)) in (1..).zip(rules.iter().zip(&self.matchers)) {
             if let Some(name) = rule.misspelt_argument(next, call) {
@@ -168,9 +172,15 @@ impl Policy {
     }
 }
 
-/// Whether a list of tools takes in this one. What is said of `bash` holds for all that run code.
+/// Whether a list of tools takes in this one. What is said of `bash` holds for all that run code, and
+/// what is said of `read_file` for loading a skill.
 pub fn covers(list: &[String], tool: &str) -> bool {
-    list.iter().any(|listed| listed == tool || listed == "bash" && sika_tools::runs_code(tool))
+    let kin = match tool {
+        "skill" => "read_file",
+        _ if sika_tools::runs_code(tool) || skills::typed::is_tool(tool) => "bash",
+        _ => tool,
+    };
+    list.iter().any(|listed| listed == tool || listed == kin)
 }
 
 impl Rule {

@@ -16,6 +16,8 @@ mod pause;
 pub mod read_before_write;
 mod sandbox;
 mod sandbox_audit;
+mod skill_activation;
+mod skill_tool_policy;
 mod snapshot;
 mod steering;
 mod subagent_limit;
@@ -60,6 +62,9 @@ pub fn chain(assignment: &Arc<Assignment>, tools: &[Arc<dyn Tool>]) -> Vec<Arc<d
         when(true, sandbox_audit::SandboxAudit(a())),
         when(true, large_results::LargeResults(a())),
         when(true, tool_error_handling::ToolErrorHandling),
+        // Inside LargeResults, so that a secret is masked before a result is moved to a file.
+        when(true, skill_tool_policy::SkillToolPolicy(a())),
+        when(true, skill_activation::SkillActivation::new(a())),
         when(settings.read_before_write.enabled, read_before_write::ReadBeforeWrite(a())),
         when(!assignment.is_example(), summarization::Summarization::new(a(), tools)),
         // After Summarization, to restore the list that it has folded away.

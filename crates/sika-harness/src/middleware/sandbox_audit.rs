@@ -6,14 +6,14 @@ use std::sync::Arc;
 use sika_core::{Middleware, NextTool, ToolCall, ToolError, ToolOutput, async_trait};
 
 use crate::assignment::Assignment;
-use crate::clip;
+use crate::{clip, skills};
 
 pub struct SandboxAudit(pub Arc<Assignment>);
 
 #[async_trait]
 impl Middleware for SandboxAudit {
     async fn around_tool(&self, call: &ToolCall, next: NextTool<'_>) -> Result<ToolOutput, ToolError> {
-        if !sika_tools::runs_code(&call.name) {
+        if !sika_tools::runs_code(&call.name) && !skills::typed::is_tool(&call.name) {
             return next.call(call).await;
         }
         self.0.setup.audit(next.run, call, "called", "").await?;

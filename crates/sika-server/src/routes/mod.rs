@@ -13,6 +13,7 @@ mod rewind;
 mod runs;
 mod settings;
 mod sign_in;
+mod skills;
 mod state;
 mod tasks;
 mod thread_stream;
@@ -62,6 +63,7 @@ pub fn all() -> Routes {
         .section("Files", artifacts::routes)
         .section("Assistants", assistants::routes)
         .section("Agents", agents::routes)
+        .section("Skills", skills::routes)
         .section("Crons", crons::routes)
         .section("Store", items::routes)
 }

@@ -14,6 +14,7 @@ pub mod row;
 pub mod run;
 pub mod run_body;
 mod run_context;
+pub mod skill;
 mod steps;
 pub mod thread;
 pub mod timeline;

@@ -4,6 +4,7 @@ use std::num::NonZeroU64;
 
 use serde::Deserialize;
 use sika_core::Effort;
+use sika_harness::skills::Secrets;
 use sika_harness::{Agents, Mode, RunOptions};
 
 use super::assistant::LEAD_AGENT;
@@ -28,6 +29,7 @@ pub struct Context {
     max_total_subagents: Option<u32>,
     timeout_seconds: Option<NonZeroU64>,
     priority: i32,
+    secrets: Secrets,
 }
 
 impl Context {
@@ -48,6 +50,7 @@ impl Context {
             max_total_subagents: self.max_total_subagents,
             timeout_seconds: self.timeout_seconds.map(Into::into),
             priority: self.priority,
+            secrets: self.secrets,
         })
     }
 }

@@ -6,6 +6,7 @@ mod doctor;
 mod import;
 mod run;
 mod serve;
+mod skills;
 mod users;
 
 use std::io::Write;
@@ -44,6 +45,8 @@ enum Command {
     Users(users::Users),
     /// Move in from DeerFlow
     Import(import::Import),
+    /// List, add, update, remove and check skills
+    Skills(skills::ManageSkills),
 }
 
 impl Cli {
@@ -54,6 +57,7 @@ impl Cli {
             Command::Convert(convert) => convert.run().await,
             Command::Doctor(places) => doctor::run(&places).await,
             Command::Audit(audit) => audit.run().await,
+            Command::Skills(skills) => skills.run().await,
             Command::Users(users) => users.run().await,
             Command::Import(import) => import.run().await,
         }

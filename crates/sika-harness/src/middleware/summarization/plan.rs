@@ -6,13 +6,14 @@ use std::sync::Arc;
 use sika_core::{Context, Message, ToolResult};
 
 use crate::middleware::{goal, thread_data, uploads};
+use crate::skills;
 
 /// A result smaller than this costs little more than a pointer to its file.
 const BULKY_TOKENS: u64 = 120;
 /// Notes that hold for the whole thread. The latest on each of these topics stays.
-const STANDING: [&str; 3] = [thread_data::TOPIC, uploads::TOPIC, goal::TOPIC];
+const STANDING: [&str; 4] = [skills::INDEX_TOPIC, thread_data::TOPIC, uploads::TOPIC, goal::TOPIC];
 /// Each different note on these stays: a client's own instructions, and loaded skills.
-const LASTING: [&str; 2] = ["system", "skill"];
+const LASTING: [&str; 2] = ["system", skills::load::TOPIC];
 
 pub struct Plan {
     /// The messages before this place may be summarised. It is never between a call and its result.

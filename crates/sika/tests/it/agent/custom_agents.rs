@@ -26,7 +26,7 @@ async fn its_sub_agents_get_no_tool_that_it_lacks() {
     let child = rig.model.script([bash("touch a"), done()]);
     let context = json!({"context": {"agent_name": "reader", "mode": "ultra"}});
     rig.play([delegate("bash", [&child]), done()], context).await;
-    assert_eq!(offered(&child), ["ls", "read_file"]);
+    assert_eq!(offered(&child), ["ls", "read_file", "skill"]);
     assert_has(&child.results(0)[0], "no tool named `bash`");
 }
 

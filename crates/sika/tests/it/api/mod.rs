@@ -8,6 +8,7 @@ mod ownership;
 mod queue;
 mod reload;
 mod rewind;
+mod skills;
 mod state;
 mod streams;
 mod threads;

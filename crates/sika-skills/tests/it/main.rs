@@ -1,0 +1,7 @@
+//! Finding, reading, installing and showing skills, on real folders.
+
+mod fixture;
+mod installing;
+mod loading;
+mod typed;
+mod viewing;

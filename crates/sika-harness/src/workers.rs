@@ -118,6 +118,8 @@ impl Workers {
     async fn dispatch(self: &Arc<Self>) {
         let setup = self.current.get();
         let jobs = setup.store.jobs().await.inspect_err(|error| tracing::warn!("cannot read the queue: {error}"));
+        // A reply that cannot be stored would be paid for again and again.
+        let has_room = !setup.store.is_disk_full();
         for job in jobs.unwrap_or_default() {
             let thread = job.lane.split('/').next().unwrap_or_default();
             let is_elsewhere = self.scope.as_ref().is_some_and(|scope| !scope.lock().contains(thread));
@@ -128,7 +130,7 @@ impl Workers {
             if setup.models.all().is_empty() && !example::is_job(&setup.store, &job).await {
                 continue;
             }
-            let place = self.reserve(&job.id, job.kind);
+            let place = has_room.then(|| self.reserve(&job.id, job.kind)).flatten();
             if let Some(signal) = job.signal {
                 self.signal(&job.id, signal);
             }

@@ -3,6 +3,7 @@
 //! To add one, write an `async fn(&Parts) -> Result<()>` and list it in [`SCENARIOS`].
 
 mod analysis;
+mod full_disk;
 mod gguf;
 mod inference;
 mod llama;
@@ -35,6 +36,7 @@ const SCENARIOS: &[Scenario<Parts, ()>] = scenarios![
     sdk::javascript,
     sdk::generated_requests,
     skills::typed_skill_builds_its_environment_once,
+    full_disk::recovers,
 ];
 
 /// Leaves room for the first scenario to install what it needs.

@@ -13,7 +13,7 @@ use sika_store::{CredentialKind, Role, User};
 use super::users::Account;
 use crate::auth::{Caller, Gate, cookies, refusal};
 use crate::error::Result;
-use crate::extract::{Body, Form, Query, request};
+use crate::extract::{Body, Form, Query, header, request};
 use crate::openapi::Routes;
 
 pub fn routes(routes: Routes) -> Routes {
@@ -85,8 +85,8 @@ async fn setup_status(State(gate): Anyone) -> Result<Json<Value>> {
 async fn follow_link(State(gate): Anyone, Query(link): Query<Link>, request: HeaderMap) -> Result<Response> {
     let cookies = match gate.spend(CredentialKind::Link, &link.token).await? {
         Some(user) => start_session(&gate, &user, &request, None).await?.0,
-        // The same browser may well open its link twice.
-        None if gate.identify(&Method::GET, &request).await.is_ok() => HeaderMap::new(),
+        // A browser is signed in already, or the page that it lands on says how to get a new link.
+        None if header(&request, "accept").is_some_and(|types| types.contains("text/html")) => HeaderMap::new(),
         None => {
             let message = "this link has been used or is too old; get a new one with `sika users link`";
             return Err(refusal(StatusCode::UNAUTHORIZED, "token_invalid", message));

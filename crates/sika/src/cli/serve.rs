@@ -110,9 +110,11 @@ async fn close(harness: &Harness, mut address: SocketAddr) -> Result<(Access, St
         address.set_ip(Ipv4Addr::LOCALHOST.into());
     }
     // Until an admin has a password, the link is the only way in for a browser.
-    let path = match accounts.needs_setup().await? {
-        true => sika::link_path(&accounts.issue(&UserId::owner(), CredentialKind::Link, "").await?.0),
-        false => "/".into(),
+    let wants_link = accounts.needs_setup().await? && !harness.store().is_disk_full();
+    let path = if wants_link {
+        sika::link_path(&accounts.issue(&UserId::owner(), CredentialKind::Link, "").await?.0)
+    } else {
+        "/".into()
     };
     Ok((
         Access::Closed(key),

@@ -1,0 +1,41 @@
+//! A data folder on a disk that really fills: a small tmpfs in a mount namespace of the server's own.
+
+use std::os::unix::fs::PermissionsExt;
+use std::{fs, io};
+
+use anyhow::{Result, ensure};
+use serde_json::json;
+use sika_testkit::{Gate, Home, Turn};
+
+use super::Parts;
+
+pub async fn recovers(parts: &Parts) -> Result<()> {
+    let home = Home::new(&parts.scripted);
+    let (data, binary) = (home.data_dir().display().to_string(), parts.binary.display());
+    fs::create_dir(&data)?;
+    let inside = format!(r#"mount -t tmpfs -o size=8m tmpfs "{data}" && exec "{binary}" "$@""#);
+    let launcher = home.write("launch", format!("#!/bin/sh\nexec unshare -rm sh -c '{inside}' sh \"$@\"\n"));
+    fs::set_permissions(&launcher, fs::Permissions::from_mode(0o700))?;
+    let server = home.serve(launcher).await;
+
+    let (thread, gate) = (server.thread().await, Gate::new());
+    let answer = "word ".repeat(50_000);
+    let script = parts.scripted.script([Turn::say(answer.trim()).hold(&gate)]);
+    let run = server.start(&thread, &script.prompt(), json!({})).await;
+    script.reached(0).await;
+    let filler = format!("/proc/{}/root{data}/filler", server.pid());
+    ensure!(io::copy(&mut io::repeat(0), &mut fs::File::create(&filler)?).is_err());
+    ensure!(server.get("/health").await.0 == 503, "a full disk passes for healthy");
+    let (status, refusal) = server.post("/api/threads", json!({"metadata": {"note": "x".repeat(60_000)}})).await;
+    ensure!(status == 507, "a write gave {status}: {refusal:.200}");
+
+    gate.open();
+    while !server.log().contains("will go on once the store lets it") {
+        server.get("/health").await;
+    }
+    fs::remove_file(filler)?;
+    ensure!(server.settled(&run).await["status"] == "success" && server.get("/health").await.0 == 200);
+    ensure!(server.messages(&thread).await.len() == 2, "the transcript is not the request and one answer");
+    ensure!(script.attempts(0) == 2, "the answer was paid for {} times", script.attempts(0));
+    Ok(())
+}

@@ -1,18 +1,15 @@
 //! What a turn did to the files, with a diff of each text file.
 
 use std::io::Read;
-use std::time::Duration;
 
+use imara_diff::{Algorithm, BasicLineDiffPrinter, Diff, InternedInput, UnifiedDiffConfig};
 use serde_json::{Value, json};
 use sika_core::{Content, FileChange, FileVersion};
 use sika_sandbox::ThreadFiles;
-use similar::{ChangeTag, TextDiff};
 
 const MAX_FILES: usize = 200;
 const MAX_FILE_BYTES: u64 = 256 << 10;
 const MAX_TOTAL_DIFF_BYTES: usize = 1 << 20;
-/// After this, the diff of one file is finished roughly.
-const PATIENCE: Duration = Duration::from_millis(50);
 
 /// It blocks.
 pub fn report(files: &ThreadFiles, changes: &[FileChange], include_files: bool, include_diff: bool) -> Value {
@@ -53,10 +50,13 @@ fn row(files: &ThreadFiles, change: &FileChange, room: &mut usize) -> Value {
     let texts = text(files, before).and_then(|old| Ok((old, text(files, after)?)));
     let (mut diff, mut additions, mut deletions, mut reason) = (String::new(), 0, 0, texts.as_ref().err().copied());
     if let Ok((old, new)) = &texts {
-        let lines = TextDiff::configure().timeout(PATIENCE).diff_lines(old, new);
-        let count = |tag| lines.iter_all_changes().filter(|line| line.tag() == tag).count();
-        (additions, deletions) = (count(ChangeTag::Insert), count(ChangeTag::Delete));
-        let whole = lines.unified_diff().header(&format!("a{path}"), &format!("b{path}")).to_string();
+        let input = InternedInput::new(old.as_str(), new.as_str());
+        let mut lines = Diff::compute(Algorithm::Histogram, &input);
+        lines.postprocess_lines(&input);
+        (additions, deletions) = (lines.count_additions(), lines.count_removals());
+        let printer = BasicLineDiffPrinter(&input.interner);
+        let whole =
+            format!("--- a{path}\n+++ b{path}\n{}", lines.unified_diff(&printer, UnifiedDiffConfig::default(), &input));
         match room.checked_sub(whole.len()) {
             Some(left) => (diff, *room) = (whole, left),
             None => reason = Some("truncated"),

@@ -7,7 +7,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{BlobId, FileChange, ModelErrorKind, Note, Reply, RunId, ThreadId, ToolResult, Usage, UserMessage};
+use crate::{
+    BlobId, FileChange, FlowEvent, ModelErrorKind, Note, Reply, RunId, ThreadId, ToolResult, Usage, UserMessage,
+};
 
 /// An entry's place in its thread, counted from 1. Zero is the empty thread.
 pub type Seq = u64;
@@ -87,6 +89,18 @@ pub enum Event {
     Snapshot(Vec<FileChange>),
     /// The files were put back after a rewind. This is how they still differ from what was recorded.
     Restored(Vec<FileChange>),
+    /// A step of a workflow.
+    Flow {
+        flow: String,
+        event: Arc<FlowEvent>,
+    },
+    /// Something has happened outside. It is kept until a workflow's node that waits for it takes it.
+    Signalled {
+        name: String,
+        data: Value,
+    },
+    /// The oldest signal of this name was taken.
+    Consumed(String),
     RunEnded(Outcome),
 }
 

@@ -7,6 +7,7 @@ mod context;
 mod draft;
 mod entry;
 mod files;
+mod flow;
 mod ids;
 mod message;
 mod middleware;
@@ -28,6 +29,7 @@ pub use entry::{
     Cap, Delegation, Entry, Event, Outcome, Question, Retry, Rewind, Seq, Source, Spender, Summary, Todo, TodoStatus,
 };
 pub use files::{Content, FileChange, FileTree, FileVersion};
+pub use flow::{FlowEvent, MAIN_FLOW, StepChange, StepResult};
 pub use ids::{BlobId, InvalidThreadId, RunId, ThreadId, UserId, new_id};
 pub use message::{
     Finish, Image, Message, Note, Part, Replay, Reply, ToolCall, ToolResult, Usage, UserMessage, one_line,

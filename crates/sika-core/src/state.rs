@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::{Context, Delegation, Entry, Event, FileTree, Message, Outcome, Question, Reply, Seq, Todo};
-use crate::{ToolCall, ToolResult, Usage};
+use crate::{FlowEvent, MAIN_FLOW, ToolCall, ToolResult, Usage};
 
 #[derive(Clone, Debug, Default)]
 pub struct ThreadState {
@@ -20,6 +20,7 @@ pub struct ThreadState {
     began: Timestamp,
     context: Context,
     open: Option<OpenTurn>,
+    pursuit: Pursuit,
     awaiting_reply: bool,
     questions: Vec<Question>,
     values: HashMap<String, Value>,
@@ -37,10 +38,17 @@ pub struct ThreadState {
 struct OpenTurn {
     reply: Arc<Reply>,
     progress: Vec<Progress>,
-    answers: HashMap<String, Value>,
-    delegations: Vec<Arc<Delegation>>,
     /// Notes that came between the calls and their results.
     held: Vec<Message>,
+}
+
+/// What the open calls, or the thread's workflow, need in order to go on.
+#[derive(Clone, Debug, Default)]
+struct Pursuit {
+    answers: HashMap<String, Value>,
+    delegations: HashMap<String, Arc<Delegation>>,
+    flows: HashMap<String, Vec<Arc<FlowEvent>>>,
+    signals: Vec<(String, Value)>,
 }
 
 #[derive(Clone, Debug)]
@@ -93,7 +101,7 @@ impl ThreadState {
             Event::RunStarted => self.run = RunSoFar { started_at: entry.at, ..RunSoFar::default() },
             Event::User(message) => {
                 self.close_turn();
-                self.questions.clear();
+                self.start_afresh();
                 self.push(Message::User(message.clone()));
             }
             Event::Note(note) => {
@@ -114,15 +122,22 @@ impl ThreadState {
             Event::Asked(question) => self.questions.push(question.clone()),
             Event::Answered { question, value } => {
                 self.questions.retain(|open| open.id != *question);
-                if let Some(turn) = &mut self.open {
-                    turn.answers.insert(question.clone(), value.clone());
-                }
+                self.pursuit.answers.insert(question.clone(), value.clone());
             }
             Event::Delegated(delegation) => {
                 self.run.delegations += 1;
-                if let Some(turn) = &mut self.open {
-                    turn.delegations.push(delegation.clone());
+                self.pursuit.delegations.insert(delegation.call_id.clone(), delegation.clone());
+            }
+            Event::Flow { flow, event } => {
+                if flow == MAIN_FLOW && matches!(**event, FlowEvent::Began { .. }) {
+                    self.close_turn();
+                    self.start_afresh();
                 }
+                self.pursuit.flows.entry(flow.clone()).or_default().push(event.clone());
+            }
+            Event::Signalled { name, data } => self.pursuit.signals.push((name.clone(), data.clone())),
+            Event::Consumed(name) => {
+                self.pursuit.signals.extract_if(.., |(sent, _)| sent == name).next();
             }
             Event::Offloaded(stubs) => self.context.offload(stubs),
             Event::Summarized(summary) => self.context.summarize(summary),
@@ -208,14 +223,24 @@ impl ThreadState {
         &self.questions
     }
 
-    /// The answer to a question about one of the open calls.
+    /// The answer to a question about one of the open calls, or from the workflow.
     pub fn answer(&self, question: &str) -> Option<&Value> {
-        self.open.as_ref()?.answers.get(question)
+        self.pursuit.answers.get(question)
     }
 
-    /// The latest delegation of an open call.
+    /// The latest delegation of an open call, or of a workflow's step.
     pub fn delegation(&self, call_id: &str) -> Option<&Arc<Delegation>> {
-        self.open.as_ref()?.delegations.iter().rfind(|delegation| delegation.call_id == call_id)
+        self.pursuit.delegations.get(call_id)
+    }
+
+    /// What has been recorded of a flow: [`MAIN_FLOW`], or one that is part of it or of an open call.
+    pub fn flow(&self, id: &str) -> &[Arc<FlowEvent>] {
+        self.pursuit.flows.get(id).map_or(&[], Vec::as_slice)
+    }
+
+    /// The names and data of the signals that no node has taken, oldest first.
+    pub fn signals(&self) -> &[(String, Value)] {
+        &self.pursuit.signals
     }
 
     /// The reply whose calls are being answered.
@@ -254,8 +279,6 @@ impl ThreadState {
             self.open = Some(OpenTurn {
                 reply: reply.clone(),
                 progress: vec![Progress::Waiting; reply.calls.len()],
-                answers: HashMap::new(),
-                delegations: Vec::new(),
                 held: Vec::new(),
             });
         } else if !reply.is_blank() {
@@ -276,8 +299,14 @@ impl ThreadState {
         }
     }
 
+    fn start_afresh(&mut self) {
+        self.questions.clear();
+        self.pursuit = Pursuit::default();
+    }
+
     fn close_turn(&mut self) {
         let Some(turn) = self.open.take() else { return };
+        self.pursuit = Pursuit::default();
         self.push(Message::Reply(turn.reply.clone()));
         for (call, progress) in turn.reply.calls.iter().zip(turn.progress) {
             self.push(Message::ToolResult(match progress {

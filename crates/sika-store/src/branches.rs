@@ -64,7 +64,8 @@ pub(crate) fn backward(sql: Sql, thread: &ThreadId, end: Seq, mut visit: impl Fn
 pub(crate) fn stands_at(sql: Sql, thread: &ThreadId, seq: Seq) -> Result<bool> {
     let mut at = head(sql, thread)?;
     backward(sql, thread, at, |entry| {
-        let is_aside = entry.seq > seq && !entry.event.is_message() && entry.event != Event::RunStarted;
+        let moves_on = entry.event.is_message() || matches!(entry.event, Event::RunStarted | Event::Flow { .. });
+        let is_aside = entry.seq > seq && !moves_on;
         if is_aside {
             at = entry.parent;
         }

@@ -1,0 +1,143 @@
+//! Jinja templates and expressions. They see only the values that they are given, and have a limit
+//! on their work. A value is never read as a template.
+
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use minijinja::machinery::{Token, tokenize};
+use minijinja::value::{Serde, ValueKind};
+use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior};
+use serde_json::Value;
+
+use crate::Values;
+
+const FUEL: u64 = 5_000_000;
+/// Stands on both sides of each value in a [`Scope::pieces`] rendering. JSON never holds it.
+const MARK: char = '\0';
+
+static TEXT: LazyLock<Environment> = LazyLock::new(|| {
+    environment(|value| match value.kind() {
+        ValueKind::None => Ok(String::new()),
+        ValueKind::String | ValueKind::Number => Ok(value.to_string()),
+        _ => serde_json::to_string(value),
+    })
+});
+static MARKED: LazyLock<Environment> =
+    LazyLock::new(|| environment(|value| Ok(format!("{MARK}{}{MARK}", serde_json::to_string(value)?))));
+
+fn environment(show: fn(&minijinja::Value) -> serde_json::Result<String>) -> Environment<'static> {
+    let mut environment = Environment::new();
+    environment.set_undefined_behavior(UndefinedBehavior::SemiStrict);
+    environment.set_fuel(Some(FUEL));
+    environment.set_formatter(move |out, _, value| {
+        let shown = show(value).map_err(|error| Error::new(ErrorKind::InvalidOperation, error.to_string()))?;
+        Ok(out.write_str(&shown)?)
+    });
+    environment
+}
+
+/// The values that templates see.
+pub struct Scope(minijinja::Value);
+
+/// A part of a rendered template.
+pub enum Piece {
+    Written(String),
+    Inserted(Value),
+}
+
+impl Scope {
+    pub fn new(values: &Values) -> Self {
+        Self(Serde(values).into())
+    }
+
+    pub fn text(&self, source: &str) -> Result<String, String> {
+        TEXT.render_str(source, self.0.clone()).map_err(|error| explain(source, &error))
+    }
+
+    pub fn pieces(&self, source: &str) -> Result<Vec<Piece>, String> {
+        let rendered = MARKED.render_str(source, self.0.clone()).map_err(|error| explain(source, &error))?;
+        let piece = |(place, text): (usize, &str)| match place % 2 {
+            0 => Ok(Piece::Written(text.into())),
+            _ => serde_json::from_str(text)
+                .map(Piece::Inserted)
+                .map_err(|_| "a block has changed a value in code".into()),
+        };
+        rendered.split(MARK).enumerate().map(piece).collect()
+    }
+
+    /// Renders each string in `value`. One that is a single `{{ expression }}` keeps its type.
+    pub fn value(&self, value: &Value) -> Result<Value, String> {
+        match value {
+            Value::String(source) if sole_expression(source).is_some() => self.evaluate(source),
+            Value::String(source) if source.contains('{') => self.text(source).map(Value::from),
+            Value::Array(items) => items.iter().map(|item| self.value(item)).collect(),
+            Value::Object(fields) => self.values(fields).map(Value::from),
+            plain => Ok(plain.clone()),
+        }
+    }
+
+    pub fn values(&self, fields: &Values) -> Result<Values, String> {
+        fields.iter().map(|(name, field)| Ok((name.clone(), self.value(field)?))).collect()
+    }
+
+    pub fn evaluate(&self, source: &str) -> Result<Value, String> {
+        match self.compute(source)? {
+            value if value.is_undefined() => Err(format!("`{:.80}` has no value", bare(source))),
+            value => serde_json::to_value(value).map_err(|error| format!("`{:.80}`: {error}", bare(source))),
+        }
+    }
+
+    pub fn holds(&self, condition: &str) -> Result<bool, String> {
+        Ok(self.compute(condition)?.is_true())
+    }
+
+    fn compute(&self, source: &str) -> Result<minijinja::Value, String> {
+        let expression = TEXT.compile_expression_owned(bare(source).to_owned());
+        expression.and_then(|expression| expression.eval(self.0.clone())).map_err(|error| explain(source, &error))
+    }
+}
+
+fn sole_expression(source: &str) -> Option<&str> {
+    let inner = source.trim().strip_prefix("{{")?.strip_suffix("}}")?;
+    (!inner.contains("{{") && !inner.starts_with('-') && !inner.ends_with('-')).then_some(inner.trim())
+}
+
+/// Where only an expression can stand, its braces are optional.
+fn bare(source: &str) -> &str {
+    sole_expression(source).unwrap_or(source)
+}
+
+/// The variables of a template, or what is wrong with it.
+pub fn reads(source: &str) -> Result<BTreeSet<String>, String> {
+    if !source.contains('{') {
+        return Ok(BTreeSet::new());
+    } else if source.contains(MARK) {
+        return Err("a template cannot hold a NUL character".into());
+    }
+    let template = TEXT.template_from_str(source).map_err(|error| explain(source, &error))?;
+    // Jinja itself looks a filter up only when it comes to use it.
+    let tokens: Vec<Token> = tokenize(source, false, Default::default()).flatten().map(|(token, _)| token).collect();
+    for pair in tokens.windows(2) {
+        if let [Token::Pipe, Token::Ident(name)] = pair
+            && Scope::new(&Values::new()).holds(&format!("'{name}' is filter")) != Ok(true)
+        {
+            return Err(format!("bad expression: there is no filter `{name}`"));
+        }
+    }
+    Ok(template.undeclared_variables(false).into_iter().collect())
+}
+
+pub fn expression_reads(source: &str) -> Result<BTreeSet<String>, String> {
+    TEXT.compile_expression_owned(bare(source).to_owned()).map_err(|error| explain(source, &error))?;
+    reads(&format!("{{{{ {} }}}}", bare(source)))
+}
+
+pub fn is_built_in(name: &str) -> bool {
+    TEXT.globals().any(|(global, _)| global == name)
+}
+
+fn explain(source: &str, error: &Error) -> String {
+    let line = source.lines().nth(error.line().unwrap_or(1) - 1).unwrap_or(source).trim();
+    let why = error.detail().map_or_else(|| error.kind().to_string(), |detail| format!("{}: {detail}", error.kind()));
+    format!("bad expression in `{line:.80}`: {why}")
+}

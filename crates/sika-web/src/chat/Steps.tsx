@@ -109,7 +109,7 @@ const CallLine = memo(({ call, result, isLive }: { call: Call; result?: Message;
   const { icon, title, subject } = describe(call);
   const isAsking =
     !result && conversation.questions.value.some(({ value }) => value.type && value.tool_call_id === call.id);
-  const output = result ? undefined : conversation.output.value[call.id];
+  const output = result ? undefined : conversation.output.value[call.id]?.text;
   const head = (
     <>
       {!result && isLive ? (

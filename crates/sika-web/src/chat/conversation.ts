@@ -19,7 +19,7 @@ const MAX_LIVE_CHARS = 16_000;
 type Custom =
   | { type: "task_started"; task_id: string; thread_id: string }
   | { type: "task_running"; task_id: string; message: WireMessage; message_index: number }
-  | { type: "tool_output"; tool_call_id: string; text: string }
+  | { type: "tool_output"; tool_call_id: string; text: string; offset: number }
   | { type: "llm_retry"; attempt: number; max_attempts: number; message: string }
   | { type: "notice"; message: string };
 
@@ -40,7 +40,7 @@ export class Conversation {
   /** Where the page before the earliest message ends, if there is one. */
   readonly earlier = signal<number | null>(null);
   /** By call: what a command has printed so far, and what a sub-agent last did. */
-  readonly output = signal<Record<string, string>>({});
+  readonly output = signal<Record<string, { text: string; end: number }>>({});
   readonly subagents = signal<Record<string, { thread?: string; latest?: Message }>>({});
   readonly notices = signal<string[]>([]);
   readonly retrying = signal("");
@@ -190,8 +190,13 @@ export class Conversation {
       const latest = fromWire(event.message, run);
       subagents.value = { ...subagents.value, [event.task_id]: { ...subagents.value[event.task_id], latest } };
     } else if (event.type === "tool_output") {
-      const text = (output.value[event.tool_call_id] ?? "") + event.text;
-      output.value = { ...output.value, [event.tool_call_id]: text.slice(-MAX_LIVE_CHARS) };
+      // After a gap or a new connection, the server sends all that it has kept.
+      const known = output.value[event.tool_call_id];
+      const text = ((known?.end === event.offset ? known.text : "") + event.text).slice(-MAX_LIVE_CHARS);
+      output.value = {
+        ...output.value,
+        [event.tool_call_id]: { text, end: event.offset + new Blob([event.text]).size },
+      };
     } else if (event.type === "llm_retry") {
       const count = `${event.attempt}/${event.max_attempts}`;
       this.retrying.value = t(`Trying again (${count}): ${event.message}`, `正在重试（${count}）：${event.message}`);

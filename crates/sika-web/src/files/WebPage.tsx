@@ -2,7 +2,7 @@
 
 import { ShieldCheck } from "lucide";
 import { useState } from "preact/hooks";
-import { fileUrl, send } from "../api/http";
+import { fileUrl } from "../api/http";
 import { useChat } from "../chat/conversation";
 import { t } from "../language";
 import { targetOf } from "../markdown/links";
@@ -10,6 +10,7 @@ import { baseName, folderOf } from "../paths";
 import { Button } from "../ui/Button";
 import { Isolated } from "../ui/Isolated";
 import { Alert, Loaded, useLoad } from "../ui/states";
+import { readUpTo } from "./text";
 
 const MAX_PARTS = 100;
 const MAX_PART_BYTES = 10 << 20;
@@ -18,11 +19,11 @@ const REFERENCE =
   /((?:\bsrc|\bposter|<link\b[^>]{0,300}?\bhref)\s*=\s*["']|url\(\s*["']?)([^"'()<>]{1,500})(?=["')])/gi;
 
 async function asDataUrl(url: string): Promise<string> {
-  const blob = await (await send("GET", url, undefined, { headers: { range: `bytes=0-${MAX_PART_BYTES}` } })).blob();
+  const blob = await readUpTo(url, MAX_PART_BYTES);
   if (blob.size > MAX_PART_BYTES) throw new RangeError();
   return new Promise((resolve) => {
     const reader = new FileReader();
-    reader.addEventListener("loadend", () => resolve(String(reader.result)));
+    reader.addEventListener("loadend", () => resolve(String(reader.result).replaceAll(" ", "")));
     reader.readAsDataURL(blob);
   });
 }

@@ -1,6 +1,6 @@
 import { sha256 } from "@noble/hashes/sha2.js";
 import { bytesToHex } from "@noble/hashes/utils.js";
-import { ApiError, api, fileUrl, send } from "../api/http";
+import { api, fileUrl, send } from "../api/http";
 
 /** As much as the server lets a person edit. Of a longer file, this much is shown. */
 export const MAX_BYTES = 2 << 20;
@@ -12,14 +12,24 @@ export interface TextFile {
   isCut: boolean;
 }
 
+/** The whole file, or only a little more than `limit` bytes of it. */
+export async function readUpTo(url: string, limit: number): Promise<Blob> {
+  const { body, headers } = await send("GET", url);
+  const [reader, chunks] = [body?.getReader(), [] as BlobPart[]];
+  for (let size = 0; reader && size <= limit; ) {
+    const { value } = await reader.read();
+    if (!value) break;
+    chunks.push(value);
+    size += value.length;
+  }
+  await reader?.cancel();
+  return new Blob(chunks, { type: headers.get("content-type") ?? "" });
+}
+
 export async function readText(thread: string, path: string): Promise<TextFile> {
-  const range = { headers: { range: `bytes=0-${MAX_BYTES}` } };
-  const response = await send("GET", fileUrl(thread, path), undefined, range).catch((error) => {
-    // An empty file has no such range.
-    if (error instanceof ApiError && error.status === 416) return new Response();
-    throw error;
-  });
-  const bytes = new Uint8Array(await response.arrayBuffer());
+  const bytes = new Uint8Array(
+    await (await readUpTo(fileUrl(thread, path), MAX_BYTES)).slice(0, MAX_BYTES + 1).arrayBuffer(),
+  );
   const isCut = bytes.length > MAX_BYTES;
   return { bytes, isCut, text: decode(bytes, isCut) };
 }

@@ -108,7 +108,7 @@ async fn download(
 
     let ranges =
         request.get(header::RANGE).and_then(|range| http_range_header::parse_range_header(range.to_str().ok()?).ok());
-    let (status, start, length) = match ranges.map(|ranges| ranges.validate(size)) {
+    let (status, start, length) = match ranges.filter(|_| size > 0).map(|ranges| ranges.validate(size)) {
         Some(Ok(ref ranges)) if let [range] = ranges.as_slice() => {
             headers.push((header::CONTENT_RANGE, format!("bytes {}-{}/{size}", range.start(), range.end())));
             (StatusCode::PARTIAL_CONTENT, *range.start(), range.end() + 1 - range.start())

@@ -112,3 +112,13 @@ async fn an_artifact_never_runs_with_our_origin() {
         assert!(name.is_ascii() || header("content-disposition").ends_with("UTF-8''%E6%8A%A5%E5%91%8A%20%231.md"));
     }
 }
+
+#[tokio::test]
+async fn a_range_is_served_as_far_as_the_file_goes() {
+    let rig = Rig::start(PLAIN).await;
+    for (content, status, body) in [("abc", 206, "abc"), ("", 200, "")] {
+        let (_, uploaded) = rig.server.upload(&rig.thread, &[("a.txt", content)]).await;
+        let request = rig.server.request("GET", text(&uploaded["files"][0]["artifact_url"]));
+        assert_eq!(super::outcome(request.header("range", "bytes=0-99")).await, (status, json!(body)));
+    }
+}

@@ -89,9 +89,19 @@ impl<'a> NextTool<'a> {
         tool.call(arguments, ToolContext { run: self.run, call }).await
     }
 
+    pub fn tools(&self) -> &'a [Arc<dyn Tool>] {
+        self.tools
+    }
+
+    /// The same chain, ending in other tools: for a middleware whose tools change during a run.
+    pub fn with_tools(self, tools: &'a [Arc<dyn Tool>]) -> Self {
+        Self { tools, ..self }
+    }
+
+    /// A tool that is not known here may be a middleware's, and touch any file.
     pub fn footprint(&self, call: &ToolCall) -> Footprint {
         self.tool(&call.name)
-            .map_or(Footprint::None, |tool| tool.footprint(&call.parse_arguments().unwrap_or_default()))
+            .map_or(Footprint::Unknown, |tool| tool.footprint(&call.parse_arguments().unwrap_or_default()))
     }
 
     pub fn tool(&self, name: &str) -> Option<&'a Arc<dyn Tool>> {

@@ -10,6 +10,7 @@ use tokio::sync::watch;
 
 use crate::config::{Budget, Settings};
 use crate::custom_agent::SetupAgent;
+use crate::mcp::Toolset;
 use crate::middleware::{self, clarification, todo_list, view_image};
 use crate::models::chore::{self, Chore};
 use crate::models::{example, recording, routing};
@@ -34,6 +35,7 @@ pub struct Assignment {
     /// The tools that do the work. Those that belong to a middleware are added to them.
     pub tools: Vec<Arc<dyn Tool>>,
     pub(crate) skills: Kit,
+    pub mcp: Arc<Toolset>,
     pub max_turns: u32,
     pub timeout: Duration,
     pub budget: Budget,
@@ -93,6 +95,7 @@ impl Assignment {
             request,
             tools,
             skills: Kit::new(setup, &user, custom.skills),
+            mcp: Toolset::new(setup.clone(), user.clone(), !options.unattended),
             max_turns: options.max_turns.unwrap_or(u32::MAX).min(settings.max_recursion_limit),
             timeout: Duration::from_secs(timeout),
             budget: settings.token_budget.clone(),

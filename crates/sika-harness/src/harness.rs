@@ -75,6 +75,11 @@ impl Harness {
         Agents::new(&self.setup().config, &self.store.user())
     }
 
+    /// The MCP servers, as the extensions file lists them now.
+    pub fn mcp(&self) -> crate::Mcp {
+        crate::Mcp::new(self.workers().current.fresh(), self.store.user())
+    }
+
     /// After changing them, call [`Harness::record_files`].
     pub async fn files(&self, thread: &ThreadId) -> Result<ThreadFiles, HarnessError> {
         self.store.check_owner(thread).await?;
@@ -167,9 +172,11 @@ impl Harness {
         let _ = self.workers().report.set(report);
     }
 
-    /// Tries each model, the sandbox and the data folder for real.
+    /// Tries each model and MCP server, the sandbox and the data folder for real.
     pub async fn examine(&self) -> Vec<Finding> {
-        doctor::examine(&self.setup()).await
+        let mut findings = doctor::examine(&self.setup()).await;
+        findings.extend(self.mcp().examine().await);
+        findings
     }
 
     /// Waits until this process has no run or background job left to do.
@@ -196,6 +203,7 @@ impl Harness {
 pub async fn delete_thread(setup: &Setup, store: &Store, thread: &ThreadId) -> Result<(), HarnessError> {
     store.delete_thread(thread).await?;
     setup.folds.forget(thread);
+    setup.mcp.hub.release(thread);
     setup.sandboxes.release(thread.as_str());
     let files = setup.files(thread);
     Ok(blocking(move || files.remove_all()).await?)

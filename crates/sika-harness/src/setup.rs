@@ -13,6 +13,7 @@ use crate::config::{Config, Settings};
 use crate::folds::Folds;
 use crate::follow::Feeds;
 use crate::guard::Policy;
+use crate::mcp::Servers;
 use crate::models::Roster;
 use crate::toolbox::{Offer, offers};
 use crate::{HarnessError, Tape};
@@ -30,6 +31,7 @@ pub struct Setup {
     pub folds: Arc<Folds>,
     pub http: sika_browse::Http,
     pub(crate) skills: Arc<crate::skills::Shared>,
+    pub mcp: Arc<Servers>,
     /// Tells the dispatcher that the queue has changed.
     pub wake: Arc<Notify>,
     extras: Extras,
@@ -49,7 +51,9 @@ pub struct Extras {
 impl Setup {
     pub fn new(config: Config, extras: Extras) -> Result<Self, HarnessError> {
         let store = Store::open(&config.data_dir)?;
-        let hidden = config.file.iter().chain(config.env.files()).chain([&config.data_dir]).cloned().collect();
+        let extensions = crate::Extensions::new(&config).path().to_owned();
+        let hidden =
+            config.file.iter().chain(config.env.files()).chain([&config.data_dir, &extensions]).cloned().collect();
         let sandboxes =
             Arc::new(Sandboxes::new(config.settings.sandbox.clone(), config.data_dir.join("threads"), hidden)?);
         Self::assemble(config, extras, store, sandboxes)
@@ -61,6 +65,7 @@ impl Setup {
             feeds: self.feeds.clone(),
             folds: self.folds.clone(),
             skills: self.skills.clone(),
+            mcp: self.mcp.clone(),
             wake: self.wake.clone(),
             shutdown: self.shutdown.clone(),
             tasks: self.tasks.clone(),
@@ -71,11 +76,13 @@ impl Setup {
     fn assemble(config: Config, extras: Extras, store: Store, sandboxes: Arc<Sandboxes>) -> Result<Self, HarnessError> {
         let models = Roster::new(&config, extras.models.clone(), extras.tape.clone());
         crate::middleware::budget::check(&config.settings, &models).map_err(HarnessError::Invalid)?;
+        let http = sika_browse::Http::new(&config.settings.web).map_err(HarnessError::Invalid)?;
         Ok(Self {
             tools: offers(&config, &store, &sandboxes, extras.tools.clone()).map_err(HarnessError::Invalid)?,
             policy: Policy::new(&config.settings.guardrails).map_err(HarnessError::Invalid)?,
             middleware: extras.middleware.clone(),
-            http: sika_browse::Http::new(&config.settings.web).map_err(HarnessError::Invalid)?,
+            mcp: Arc::new(Servers::new(store.clone(), http.clone())),
+            http,
             feeds: Feeds::default(),
             folds: Arc::default(),
             skills: Arc::default(),
@@ -125,6 +132,7 @@ impl Setup {
 
     pub fn stop(&self) {
         self.shutdown.cancel();
+        self.mcp.hub.configure(Vec::new(), Default::default());
         self.tasks.close();
     }
 

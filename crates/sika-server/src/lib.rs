@@ -4,6 +4,7 @@
 mod auth;
 mod error;
 mod extract;
+mod mcp;
 mod openapi;
 mod pages;
 mod routes;
@@ -23,6 +24,7 @@ use tokio::net::TcpListener;
 use auth::Gate;
 pub use auth::{Access, ApiKey};
 pub use pages::Pages;
+pub use mcp::serve_mcp;
 
 /// Serves until `stop` ends. Runs are left where they stand, for the next start to resume.
 pub async fn serve(
@@ -36,6 +38,7 @@ pub async fn serve(
         return Err(io::Error::other("a server without sign-in listens on loopback only"));
     }
     harness.report_runs_as(|store, run| Box::pin(shapes::run::report(store, run)));
+    harness.mcp().wake();
     let gate = Arc::new(Gate::new(harness.clone(), access));
     let mut router = pages::router(pages)
         .fallback_service(routes::all().into_router(&gate))

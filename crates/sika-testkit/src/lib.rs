@@ -7,6 +7,7 @@
 mod api;
 mod events;
 mod home;
+mod mcp;
 mod model;
 mod script;
 mod server;
@@ -20,6 +21,7 @@ use std::time::Duration;
 pub use api::{API_KEY, Api, http_client};
 pub use events::{Event, Events, answer};
 pub use home::Home;
+pub use mcp::{FakeMcp, McpSettings, STDIO_MCP};
 pub use model::ScriptedModel;
 pub use script::{Exchange, Script};
 pub use server::Server;

@@ -8,7 +8,7 @@
 pub use sika_core::*;
 pub use sika_harness::*;
 pub use sika_sandbox::{FileError, ThreadFiles};
-pub use sika_server::{Access, ApiKey, link_path};
+pub use sika_server::{Access, ApiKey, link_path, serve_mcp};
 pub use sika_store::{
     CredentialKind, NewThread, Role, RunRecord, RunStatus, Signal, Store, StoreError, User, WhenBusy,
 };

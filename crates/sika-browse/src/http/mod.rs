@@ -102,6 +102,11 @@ impl Http {
         within(wait, url, self.exchange(self.0.configured(url), url, headers, body)).await
     }
 
+    /// A client of the caller's own for an address that the config gives, through the proxy if one applies.
+    pub fn client_for_configured(&self, url: &Url) -> reqwest::ClientBuilder {
+        self.0.builder(self.0.configured(url), url.scheme() == "https")
+    }
+
     /// Whether a URL is for this machine alone to read, and so is not shown to a service.
     pub(crate) fn is_internal(&self, url: &Url) -> bool {
         self.0.rule.names(url) || rule::looks_private(url) || url.password().is_some()

@@ -95,10 +95,10 @@ impl Routes {
 
     pub async fn client(&self, route: Route, url: &Url) -> reqwest::Result<&Client> {
         let tls = url.scheme() == "https";
-        self.clients[route as usize][usize::from(tls)].get_or_try_init(async || self.build(route, tls)).await
+        self.clients[route as usize][usize::from(tls)].get_or_try_init(async || self.builder(route, tls).build()).await
     }
 
-    fn build(&self, route: Route, tls: bool) -> reqwest::Result<Client> {
+    pub fn builder(&self, route: Route, tls: bool) -> reqwest::ClientBuilder {
         // This fails only if a provider is installed already.
         #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds much faster")]
         let _ = rustls::crypto::ring::default_provider().install_default();
@@ -114,7 +114,6 @@ impl Routes {
             (Route::Proxied, Some(proxy)) => builder.proxy(proxy.clone()),
             (Route::Proxied, None) => builder,
         }
-        .build()
     }
 }
 

@@ -34,7 +34,7 @@ impl Env {
     }
 
     /// A variable that names a file or folder. No shell has expanded a `~` that comes from `.env`.
-    pub(super) fn path(&self, name: &str) -> Option<PathBuf> {
+    pub(crate) fn path(&self, name: &str) -> Option<PathBuf> {
         let path = PathBuf::from(self.get(name)?);
         Some(match (path.strip_prefix("~"), self.get("HOME")) {
             (Ok(beneath), Some(home)) => Path::new(&home).join(beneath),
@@ -112,7 +112,11 @@ impl Env {
         Ok(())
     }
 
-    fn expand_braces(&self, mut text: &str, unset: impl Fn(&str) -> Result<String, String>) -> Result<String, String> {
+    pub(crate) fn expand_braces(
+        &self,
+        mut text: &str,
+        unset: impl Fn(&str) -> Result<String, String>,
+    ) -> Result<String, String> {
         let mut expanded = String::new();
         while let Some((before, after)) = text.split_once("${") {
             let reference = after.split_once('}').map(|(inside, rest)| (split_name(inside), rest));

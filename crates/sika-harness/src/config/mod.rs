@@ -22,7 +22,7 @@ pub use sika_models::{ModelConfig, ModelForm, Preset, presets, survey_ollama};
 
 pub use crate::guard::{Action, Guardrails, Hook, Rule};
 
-const MAX_FILE_BYTES: u64 = 4 << 20;
+pub(crate) const MAX_FILE_BYTES: u64 = 4 << 20;
 
 #[derive(Debug, thiserror::Error)]
 #[error("{}: {problem}", file.display())]

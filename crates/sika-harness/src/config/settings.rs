@@ -47,6 +47,8 @@ section!(Settings {
 
     sandbox: SandboxConfig = SandboxConfig::default(),
     web: WebConfig = WebConfig::default(),
+    mcp: sika_mcp::Limits = sika_mcp::Limits::default(),
+    tool_search: ToolSearch = ToolSearch::default(),
     uploads: Uploads = Uploads::default(),
     tool_output: ToolOutputLimits = ToolOutputLimits::default(),
     read_before_write: Switch = Switch::default(),
@@ -65,6 +67,13 @@ section!(Settings {
 });
 
 section!(Switch { enabled: bool = true });
+
+section!(ToolSearch {
+    /// Whether MCP tools are deferred. If absent, they are once their schemas pass the threshold.
+    enabled: Option<bool> = None,
+    threshold_tokens: u64 = 3000,
+    auto_promote_top_k: usize = 3,
+});
 
 section!(Auth { local: LocalAuth = LocalAuth::default() });
 

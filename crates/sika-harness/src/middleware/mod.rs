@@ -5,6 +5,7 @@ pub mod budget;
 pub mod clarification;
 mod command_only;
 mod dangling_tool_call;
+mod deferred_tool_filter;
 mod delivery;
 mod figures;
 pub mod goal;
@@ -52,6 +53,8 @@ pub fn chain(assignment: &Arc<Assignment>, tools: &[Arc<dyn Tool>]) -> Vec<Arc<d
         when(true, budget::Budget(a())),
         // Steering brings messages, which those below then see.
         when(lead, steering::Steering(a())),
+        // Early, so that those below see the MCP tools like any other.
+        when(!assignment.command_only, deferred_tool_filter::DeferredToolFilter::new(assignment, tools)),
         when(true, thread_data::ThreadData),
         when(lead, uploads::Uploads(a())),
         when(true, sandbox::Sandbox(a())),

@@ -106,13 +106,13 @@ pub fn assign(parent: &Assignment, lead: &Run, name: &str) -> Result<Assignment,
         format!("there is no sub-agent `{name}`. There are: {}.", kinds.keys().cloned().collect::<Vec<_>>().join(", "))
     })?;
 
-    let mut tools = parent.tools.clone();
-    tools.retain(|tool| {
-        let listed = |list: &Vec<String>| list.contains(&tool.spec().name);
-        tool.spec().name != "present_files"
-            && kind.tools.as_ref().is_none_or(listed)
-            && !kind.disallowed_tools.as_ref().is_some_and(|list| crate::guard::covers(list, &tool.spec().name))
-    });
+    let (listed, barred) = (kind.tools.clone(), kind.disallowed_tools.clone().unwrap_or_default());
+    let is_allowed = move |name: &str| {
+        name != "present_files"
+            && listed.as_ref().is_none_or(|listed| listed.iter().any(|each| each == name))
+            && !crate::guard::covers(&barred, name)
+    };
+    let tools = parent.tools.iter().filter(|tool| is_allowed(&tool.spec().name)).cloned().collect();
     let named = kind.own_model().and_then(|name| roster.named(name));
     let by_role = || roster.for_role(Role::Execution).filter(|_| kind.model.is_none());
     let system = system_prompt(&[BASE_PROMPT, WORKPLACE_PROMPT, kind.system_prompt.as_deref().unwrap_or("")]);
@@ -126,6 +126,7 @@ pub fn assign(parent: &Assignment, lead: &Run, name: &str) -> Result<Assignment,
         },
         tools,
         skills: parent.skills.narrowed(kind.skills.clone()),
+        mcp: parent.mcp.for_subagent(is_allowed),
         max_turns: kind.max_turns.unwrap_or(settings.max_turns),
         timeout: Duration::from_secs(kind.timeout_seconds.unwrap_or(settings.timeout_seconds)),
         budget: kind.token_budget.as_ref().unwrap_or(&settings.token_budget).clone(),

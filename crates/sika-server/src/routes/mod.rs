@@ -9,6 +9,7 @@ mod crons;
 mod export;
 mod feedback;
 mod items;
+mod mcp;
 mod rewind;
 mod runs;
 mod settings;
@@ -64,6 +65,7 @@ pub fn all() -> Routes {
         .section("Assistants", assistants::routes)
         .section("Agents", agents::routes)
         .section("Skills", skills::routes)
+        .section("MCP", mcp::routes)
         .section("Crons", crons::routes)
         .section("Store", items::routes)
 }
@@ -80,7 +82,7 @@ async fn health(State(gate): State<Arc<Gate>>) -> (StatusCode, Json<Value>) {
 }
 
 /// Does work on files off the async threads.
-async fn blocking<T: Send + 'static, E: Into<ApiError> + Send + 'static>(
+pub async fn blocking<T: Send + 'static, E: Into<ApiError> + Send + 'static>(
     work: impl FnOnce() -> std::result::Result<T, E> + Send + 'static,
 ) -> Result<T> {
     tokio::task::spawn_blocking(work).await.map_err(ApiError::internal)?.map_err(Into::into)

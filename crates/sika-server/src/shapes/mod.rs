@@ -7,6 +7,7 @@ pub mod events;
 pub mod file;
 mod human_input;
 pub mod input;
+pub mod mcp;
 pub mod message;
 pub mod page;
 pub mod protocol;

@@ -22,9 +22,13 @@ pub async fn run(places: &Places) -> Result<ExitCode> {
             }
         }
     }
-    for Finding { subject, result } in &findings {
+    Ok(show(&findings))
+}
+
+pub fn show(findings: &[Finding]) -> ExitCode {
+    for Finding { subject, result } in findings {
         let (mark, text) = result.as_ref().map_or_else(|problem| ("FAIL", problem), |fact| ("ok", fact));
         print(&printable(&format!("{mark:5}{subject}: {text}")).replace('\n', "\n     "));
     }
-    Ok(if findings.iter().all(|finding| finding.result.is_ok()) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    if findings.iter().all(|finding| finding.result.is_ok()) { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

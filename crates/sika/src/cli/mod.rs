@@ -4,6 +4,7 @@ mod audit;
 mod convert;
 mod doctor;
 mod import;
+mod mcp;
 mod run;
 mod serve;
 mod skills;
@@ -41,6 +42,8 @@ enum Command {
     Doctor(Places),
     /// Print the log of commands and guardrail decisions, as JSON lines
     Audit(audit::Audit),
+    /// Check and sign in to MCP servers, or serve Sika as one
+    Mcp(mcp::Mcp),
     /// Manage users, their passwords, API keys and sign-in links
     Users(users::Users),
     /// Move in from DeerFlow
@@ -58,6 +61,7 @@ impl Cli {
             Command::Doctor(places) => doctor::run(&places).await,
             Command::Audit(audit) => audit.run().await,
             Command::Skills(skills) => skills.run().await,
+            Command::Mcp(mcp) => mcp.run().await,
             Command::Users(users) => users.run().await,
             Command::Import(import) => import.run().await,
         }

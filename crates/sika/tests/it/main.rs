@@ -4,6 +4,7 @@ mod agent;
 mod api;
 mod convert;
 mod import;
+mod mcp;
 mod models;
 mod spine;
 mod ui;

@@ -20,7 +20,7 @@ use crate::agent::rig::{Rig, items, text};
 
 impl Rig {
     /// A path beneath the rig's thread.
-    fn at(&self, rest: &str) -> String {
+    pub fn at(&self, rest: &str) -> String {
         format!("/api/threads/{}{rest}", self.thread)
     }
 
@@ -29,14 +29,14 @@ impl Rig {
     }
 
     /// Fails the test unless the call succeeds.
-    async fn ok(&self, method: &str, path: &str, body: Value) -> Value {
+    pub async fn ok(&self, method: &str, path: &str, body: Value) -> Value {
         let (status, answer) = self.call(method, path, if body.is_null() { json!({}) } else { body }).await;
         assert!((200..300).contains(&status), "{method} {path} gave {status}: {answer}");
         answer
     }
 
     /// Adds an ordinary user, and returns an API key of theirs.
-    async fn stranger(&self, email: &str) -> String {
+    pub async fn stranger(&self, email: &str) -> String {
         self.ok("POST", "/api/users", json!({"email": email})).await;
         self.users(&["key", email]).await
     }
@@ -57,7 +57,7 @@ impl Rig {
     }
 
     /// A request with no credentials.
-    fn bare(&self, method: &str, path: &str) -> RequestBuilder {
+    pub fn bare(&self, method: &str, path: &str) -> RequestBuilder {
         sika_testkit::http_client().request(method.parse().expect("a method"), self.server.url(path))
     }
 
@@ -67,7 +67,7 @@ impl Rig {
     }
 }
 
-async fn outcome(request: RequestBuilder) -> (u16, Value) {
+pub async fn outcome(request: RequestBuilder) -> (u16, Value) {
     let response = sika_testkit::patiently("a response", request.send()).await.expect("the server responds");
     let status = response.status().as_u16();
     let body = sika_testkit::patiently("a body", response.text()).await.expect("the body arrives");

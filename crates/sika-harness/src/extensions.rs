@@ -1,0 +1,80 @@
+//! `extensions_config.json`, which lists MCP servers and switches skills. People edit it, and so does
+//! the API, which leaves alone whatever it does not change. All methods block briefly.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use serde_json::{Map, Value};
+
+use crate::config::{Config, read_text};
+
+const NAME: &str = "extensions_config.json";
+
+#[derive(Clone)]
+pub struct Extensions {
+    path: PathBuf,
+    lock: PathBuf,
+}
+
+impl Extensions {
+    pub fn new(config: &Config) -> Self {
+        let named = ["SIKA_EXTENSIONS_CONFIG", "DEER_FLOW_EXTENSIONS_CONFIG_PATH"]
+            .iter()
+            .find_map(|name| config.env.path(name));
+        let beside = config.file.as_deref().and_then(Path::parent);
+        let above = beside.filter(|folder| folder.ends_with("backend")).and_then(Path::parent);
+        let folders = [beside, above, Some(&config.data_dir)].into_iter().flatten();
+        let mut usual = folders.flat_map(|folder| [folder.join(NAME), folder.join("mcp_config.json")]);
+        let path = named.or_else(|| usual.find(|path| path.is_file())).unwrap_or_else(|| config.data_dir.join(NAME));
+        Self { path: std::path::absolute(&path).unwrap_or(path), lock: config.data_dir.join("extensions.lock") }
+    }
+
+    /// Where the file is, or will be.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The file as it is written, with no variable filled in. It is empty if there is none.
+    pub fn read(&self) -> Result<Map<String, Value>, String> {
+        let failed = |problem: String| format!("{} {problem}", self.path.file_name().unwrap_or_default().display());
+        let text = if self.path.exists() { read_text(&self.path).map_err(failed)? } else { String::new() };
+        match serde_json::from_str(if text.trim().is_empty() { "{}" } else { &text }) {
+            Ok(Value::Object(file)) => Ok(file),
+            Ok(_) => Err(failed("must hold a JSON object".into())),
+            Err(error) => {
+                Err(failed(format!("is not valid JSON, which allows no comments or trailing commas: {error}")))
+            }
+        }
+    }
+
+    /// Changes the file in one step, unless `change` refuses.
+    pub fn edit<T>(&self, change: impl FnOnce(&mut Map<String, Value>) -> Result<T, String>) -> Result<T, String> {
+        let failed = |error: io::Error| format!("{NAME} cannot be saved: {}", error.kind());
+        let lock = File::create(&self.lock).map_err(failed)?;
+        lock.lock().map_err(failed)?;
+        let mut file = self.read()?;
+        let done = change(&mut file)?;
+        let text = format!("{:#}\n", Value::Object(file));
+        if text.len() as u64 > crate::config::MAX_FILE_BYTES {
+            return Err(format!("{NAME} would pass its limit of {} MiB", crate::config::MAX_FILE_BYTES >> 20));
+        }
+        self.replace(&text).map_err(failed)?;
+        Ok(done)
+    }
+
+    fn replace(&self, text: &str) -> io::Result<()> {
+        let path = self.path.canonicalize().unwrap_or_else(|_| self.path.clone());
+        let mut draft = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
+        draft.write_all(text.as_bytes())?;
+        if let Ok(old) = path.metadata() {
+            draft.as_file().set_permissions(old.permissions())?;
+        }
+        draft.as_file().sync_all()?;
+        match draft.persist(&path) {
+            // A file that is mounted into a container by itself cannot be renamed over.
+            Err(failure) if failure.error.kind() == io::ErrorKind::ResourceBusy => fs::write(path, text),
+            persisted => Ok(persisted.map(drop)?),
+        }
+    }
+}

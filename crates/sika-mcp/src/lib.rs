@@ -1,0 +1,32 @@
+//! An MCP client. A [`Hub`] holds the configured servers. A [`Link`] is one of them as one user sees
+//! it: what it offers, or why it cannot be reached. A [`Session`] is one thread's connection to it.
+//!
+//! Nothing connects until it is asked for, and no server's trouble reaches another.
+
+mod catalogue;
+mod config;
+mod content;
+mod error;
+mod host;
+mod hub;
+mod inbox;
+mod link;
+mod oauth;
+mod pool;
+mod question;
+mod scratch;
+mod session;
+mod transport;
+
+pub use catalogue::{Catalogue, PromptArgument, PromptInfo, ToolInfo};
+pub use config::{Kind, Routing, ServerConfig};
+pub use content::{Piece, Reply};
+pub use error::McpError;
+pub use host::{Host, MemoryHost};
+pub use hub::Hub;
+pub use link::{Link, Status};
+pub use oauth::SignIn;
+pub use pool::{Lease, Limits};
+pub use question::{Answer, Question};
+pub use scratch::Scratch;
+pub use session::{Session, Step};

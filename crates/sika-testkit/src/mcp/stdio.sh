@@ -1,0 +1,23 @@
+#!/bin/sh
+# An MCP server over stdio. It prints a banner that is not JSON, and leaves a child that ignores SIGTERM.
+echo "starting up"
+(trap '' TERM && exec sleep 600) </dev/null >/dev/null 2>&1 &
+child=$!
+
+field() { printf '%s' "$line" | sed -n "s/.*\"$1\":\"\{0,1\}\([^\",}]*\).*/\1/p"; }
+reply() { printf '{"jsonrpc":"2.0","id":%s,"result":%s}\n' "$(field id)" "$1"; }
+say() { reply "{\"content\":[{\"type\":\"text\",\"text\":\"$1\"}]}"; }
+tool() { printf '{"name":"%s","inputSchema":{"type":"object"}}' "$1"; }
+
+while IFS= read -r line; do
+    case "$(field method)/$(field name)" in
+    initialize/*) reply '{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},"serverInfo":{"name":"sh","version":"1"}}' ;;
+    tools/list/*) reply "{\"tools\":[$(tool pids),$(tool given),$(tool shot),$(tool upper),$(tool die),$(tool freeze)]}" ;;
+    tools/call/pids) say "$$ $child" ;;
+    tools/call/given) say "$* [$TOKEN] [$SIKA_API_KEY]" ;;
+    tools/call/shot) echo pixels >page.png && echo log >"$TMPDIR/trace.txt" && echo x >"$TMPDIR/cache" && say "See $TMPDIR/trace.txt" ;;
+    tools/call/upper) tr '[:lower:]' '[:upper:]' <"$(field from)" >"$(field to)" && say "Wrote $(field to)" ;;
+    tools/call/die) echo "out of cheese, with $TOKEN" >&2 && exit 1 ;;
+    tools/call/freeze) sleep 600 ;;
+    esac
+done

@@ -19,6 +19,9 @@ enum Task {
     E2e(Selection),
     /// Time the release binary against the scripted model (Linux only)
     Bench(Selection),
+    /// What the MCP conformance suite runs as its client
+    #[command(hide = true)]
+    McpClient(e2e::mcp::conformance::Subject),
 }
 
 #[derive(Args)]
@@ -43,6 +46,7 @@ impl Selection {
 async fn main() -> Result<ExitCode> {
     let passed = match Task::parse() {
         Task::E2e(selection) => e2e::run(&selection).await?,
+        Task::McpClient(subject) => e2e::mcp::conformance::play(&subject).await?,
         Task::Bench(selection) => bench::run(&selection).await?,
     };
     Ok(if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })

@@ -23,8 +23,8 @@ use tokio::net::TcpListener;
 
 use auth::Gate;
 pub use auth::{Access, ApiKey};
-pub use pages::Pages;
 pub use mcp::serve_mcp;
+pub use pages::Pages;
 
 /// Serves until `stop` ends. Runs are left where they stand, for the next start to resume.
 pub async fn serve(

@@ -26,6 +26,7 @@ use crate::{Selection, programs};
 
 const SCENARIOS: &[Scenario<Path, Vec<Figure>>] = scenarios![
     startup::serve,
+    startup::with_mcp,
     startup::job,
     turns::first_token,
     turns::cpu,

@@ -1,11 +1,11 @@
 //! What it costs to get going: the server, and a whole job from the command line.
 
 use std::path::Path;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use serde_json::json;
-use sika_testkit::{Home, ScriptedModel, Turn};
+use sika_testkit::{FakeMcp, Home, McpSettings, ScriptedModel, Server, Turn};
 
 use super::rig::{Rig, bash};
 use super::{Figure, meter};
@@ -17,11 +17,7 @@ pub async fn serve(binary: &Path) -> Result<Vec<Figure>> {
     let mut rig = Rig::start(binary).await?;
     let mut starts = Vec::new();
     for _ in 0..SAMPLES {
-        rig.server.kill().await;
-        let began = Instant::now();
-        rig.server.restart().await;
-        ensure!(rig.server.get("/health").await.0 == 200, "the server is not healthy");
-        starts.push(began.elapsed());
+        starts.push(restart(&mut rig.server).await?);
     }
     let run = rig.run([], "ready").await?;
     Ok(vec![
@@ -29,6 +25,39 @@ pub async fn serve(binary: &Path) -> Result<Vec<Figure>> {
         Figure::size("Resident memory, idle after one turn", meter::memory(rig.server.pid())?),
         Figure::size("A thread's first model request", run.script.exchanges()[0].bytes),
     ])
+}
+
+/// Starts with and without 500 MCP tools take turns, so that both meet the same noise.
+pub async fn with_mcp(binary: &Path) -> Result<Vec<Figure>> {
+    let tools = (0..500).map(|number| (format!("tool_{number}"), sika_testkit::prose(number, 300))).collect();
+    let (mcp, model) =
+        (FakeMcp::start(McpSettings { tools, ..Default::default() }).await, ScriptedModel::start().await);
+    let mut sides = Vec::new();
+    for servers in [json!({}), json!({"many": {"url": mcp.url("/mcp")}})] {
+        let home = Home::new(&model);
+        home.write("extensions_config.json", json!({"mcpServers": servers}).to_string());
+        let (server, script) = (home.serve(binary).await, model.script([Turn::say("ready")]));
+        server.stream(&server.thread().await, &script.prompt(), json!({})).await.collect().await;
+        sides.push((server, script.exchanges()[0].bytes, Vec::new()));
+    }
+    for _ in 0..3 * SAMPLES {
+        for (server, _, starts) in &mut sides {
+            starts.push(restart(server).await?);
+        }
+    }
+    Ok(vec![
+        Figure::median("Start with no MCP server", sides[0].2.clone()),
+        Figure::median("Start with 500 MCP tools", sides[1].2.clone()),
+        Figure::size("What they add to the first request", sides[1].1 - sides[0].1),
+    ])
+}
+
+async fn restart(server: &mut Server) -> Result<Duration> {
+    server.kill().await;
+    let began = Instant::now();
+    server.restart().await;
+    ensure!(server.get("/health").await.0 == 200, "the server is not healthy");
+    Ok(began.elapsed())
 }
 
 /// Each sample has a new data folder, and adds up a file in the sandbox.

@@ -7,6 +7,7 @@ mod full_disk;
 mod gguf;
 mod inference;
 mod llama;
+pub mod mcp;
 mod sdk;
 mod skills;
 mod ui;
@@ -31,9 +32,13 @@ const SCENARIOS: &[Scenario<Parts, ()>] = scenarios![
     inference::responses,
     inference::anthropic,
     inference::overflow,
+    mcp::conformance::client_scenarios,
+    mcp::server_everything,
+    mcp::server_filesystem,
     ui::journey,
     sdk::python,
     sdk::javascript,
+    sdk::mcp_client,
     sdk::generated_requests,
     skills::typed_skill_builds_its_environment_once,
     full_disk::recovers,
@@ -43,7 +48,7 @@ const SCENARIOS: &[Scenario<Parts, ()>] = scenarios![
 const TIME_LIMIT: Duration = Duration::from_secs(600);
 
 /// What scenarios share. A real part starts on first use and stops when the suite ends.
-struct Parts {
+pub struct Parts {
     binary: PathBuf,
     scripted: ScriptedModel,
     llama: OnceCell<Result<Llama>>,

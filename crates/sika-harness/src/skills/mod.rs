@@ -1,6 +1,5 @@
 //! Skills: [`Skills`] manages one user's, and a [`Kit`] is what one run has of them.
 
-mod extensions;
 mod index;
 mod kit;
 pub(crate) mod load;
@@ -18,9 +17,9 @@ pub use sika_skills::{Candidate, Catalog, Category, Error, Folder, Listed, Probl
 use sika_skills::{Library, Places};
 pub use sika_skills::{Manifest, Revision};
 
+use crate::Extensions;
 use crate::config::{Env, section};
 use crate::{Config, Harness, HarnessError};
-use extensions::Extensions;
 pub(crate) use index::{TOPIC as INDEX_TOPIC, note as index};
 pub(crate) use kit::Kit;
 pub(crate) use secrets::Held;

@@ -69,6 +69,11 @@ impl OAuth {
         }
     }
 
+    /// What a kept token was obtained with. A new client secret must not cost a rotated refresh token.
+    fn proof(&self) -> Option<&String> {
+        self.refresh_token.as_ref().or(self.client_secret.as_ref()).or(self.private_key.as_ref())
+    }
+
     pub fn secrets(&self) -> impl Iterator<Item = &str> {
         [&self.client_secret, &self.refresh_token, &self.private_key].into_iter().flatten().map(String::as_str)
     }
@@ -97,14 +102,7 @@ impl Tokens {
             GrantType::AuthorizationCode => (user, digest((&config.name, &config.url))),
             _ => (
                 None,
-                digest((
-                    &oauth.token_url,
-                    &oauth.client_id,
-                    &oauth.refresh_token,
-                    &oauth.scope,
-                    &oauth.audience,
-                    &config.url,
-                )),
+                digest((&oauth.token_url, &oauth.client_id, oauth.proof(), &oauth.scope, &oauth.audience, &config.url)),
             ),
         };
         Self {

@@ -149,10 +149,13 @@ pub(crate) fn explain(error: &(dyn Error + 'static)) -> McpError {
             format!("it answered HTTP {status}").into()
         }
         Some(Failure::Client(error)) if let Some(cause) = error.source() => McpError::caused(UNREACHABLE, cause),
-        Some(Failure::UnexpectedServerResponse(answer)) => format!("it answered {answer:.300}").into(),
+        Some(Failure::UnexpectedServerResponse(answer)) => {
+            format!("it answered {:.300}", answer.trim_end_matches([':', ' '])).into()
+        }
         Some(Failure::UnexpectedContentType(_) | Failure::ServerDoesNotSupportSse) => {
             "its address does not answer like an MCP server; check `url` and `type`".into()
         }
+        _ if error.is::<std::io::Error>() => "it ended before it answered".into(),
         _ => McpError::caused(UNREACHABLE, error),
     }
 }

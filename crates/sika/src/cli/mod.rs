@@ -19,6 +19,8 @@ use clap::{Args, Parser, Subcommand};
 use sika::Config;
 use sika::config::Sources;
 use tracing::Level;
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::prelude::*;
 
 /// Give an agent a task in plain words; it works in a sandbox and hands back files.
 #[derive(Parser)]
@@ -101,7 +103,15 @@ fn load(sources: Sources) -> Result<Config> {
         "error" | "critical" => Level::ERROR,
         other => return Err(anyhow!("`log_level` is `{other}`; use debug, info, warning or error")),
     };
-    tracing_subscriber::fmt().with_writer(std::io::stderr).with_max_level(level).with_target(false).init();
+    // The MCP library logs addresses and messages whole, keys included.
+    let wanted = Targets::new().with_default(level).with_target("rmcp", LevelFilter::OFF);
+    tracing_subscriber::fmt()
+        .with_writer(std::io::stderr)
+        .with_max_level(level)
+        .with_target(false)
+        .finish()
+        .with(wanted)
+        .init();
     config.warnings.iter().for_each(|warning| eprintln!("warning: {}", printable(warning)));
     Ok(config)
 }

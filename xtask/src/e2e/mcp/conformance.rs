@@ -19,9 +19,11 @@ const SIGN_INS: usize = 3;
 
 pub async fn client_scenarios(parts: &Parts) -> Result<()> {
     // The suite needs a newer Node.js than Sika's build does.
-    let (node, suite) = (conda_package("nodejs", "=22").await?.join("node"), npm_packages().await?.join(".bin/conformance"));
+    let (node, suite) =
+        (conda_package("nodejs", "=22").await?.join("node"), npm_packages().await?.join(".bin/conformance"));
     let listed = stdout_of(Command::new(&node).arg(&suite).args(["list", "--client"])).await?;
-    let names: Vec<&str> = listed.lines().filter_map(|line| line.trim().strip_prefix("- ")?.split(' ').next()).collect();
+    let names: Vec<&str> =
+        listed.lines().filter_map(|line| line.trim().strip_prefix("- ")?.split(' ').next()).collect();
     let client = format!("'{}' mcp-client '{}'", std::env::current_exe()?.display(), parts.binary.display());
     let (folder, mut failures) = (tempfile::tempdir()?, String::new());
     for name in names.iter().filter(|name| !EXCEPTIONS.contains(name)) {
@@ -45,7 +47,8 @@ pub struct Subject {
 /// Connects, signs in when asked to, and calls each tool.
 pub async fn play(Subject { binary, url }: &Subject) -> Result<bool> {
     let model = ScriptedModel::start().await;
-    let client = Client::start(&model, Path::new(binary), json!({"s": {"type": "http", "url": url, "oauth": oauth()?}})).await;
+    let client =
+        Client::start(&model, Path::new(binary), json!({"s": {"type": "http", "url": url, "oauth": oauth()?}})).await;
     for attempt in 0..=SIGN_INS {
         let state = client.server.post("/api/mcp/servers/s/test", json!({})).await.1;
         match state["state"].as_str() {

@@ -1,4 +1,4 @@
-//! The official LangGraph SDKs, and schemathesis, against the binary. The model is scripted.
+//! The official LangGraph and MCP SDKs, and schemathesis, against the binary. The model is scripted.
 
 use std::path::{Path, PathBuf};
 
@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 use serde_json::json;
 use sika_testkit::{API_KEY, Fault, Home, ScriptedModel, Server, Turn};
 use tokio::process::Command;
+use tokio::sync::OnceCell;
 
 use super::Parts;
 use crate::programs::{cache, stdout_of};
@@ -18,9 +19,37 @@ pub async fn python(parts: &Parts) -> Result<()> {
 }
 
 pub async fn javascript(parts: &Parts) -> Result<()> {
-    stdout_of(Command::new("npm").arg("ci").current_dir(sources())).await?;
-    stdout_of(Command::new("npm").args(["run", "build"]).current_dir(sources())).await?;
+    npm_packages().await?;
     drive(parts, Command::new("node").args(["--test", "dist/javascript_sdk.js"])).await
+}
+
+/// The official MCP client hands Sika a task, over HTTP and over stdio.
+pub async fn mcp_client(parts: &Parts) -> Result<()> {
+    const SHOUTED: &str = "/mnt/user-data/outputs/shouted.txt";
+    npm_packages().await?;
+    let (model, server) = serve(parts).await;
+    let shout =
+        Turn::call("bash", json!({"command": format!("tr a-z A-Z < /mnt/user-data/uploads/note.txt > {SHOUTED}")}));
+    model.script_for(
+        "Shout",
+        [shout, Turn::call("present_files", json!({"filepaths": [SHOUTED]})), Turn::say("It is shouted")],
+    );
+    let home = Home::new(&model);
+    let command = json!([parts.binary, "mcp", "serve", "--config", home.config_path(), "--data-dir", home.data_dir()]);
+    let mut tests = Command::new("node");
+    tests.args(["--test", "dist/mcp_client.js"]).env("SIKA_COMMAND", command.to_string());
+    succeed(tests.current_dir(sources()), &server).await
+}
+
+/// Installs the npm packages and builds the tests that use them, once, and returns `node_modules`.
+pub async fn npm_packages() -> Result<PathBuf> {
+    static INSTALLED: OnceCell<String> = OnceCell::const_new();
+    let install = || async {
+        stdout_of(Command::new("npm").arg("ci").current_dir(sources())).await?;
+        stdout_of(Command::new("npm").args(["run", "build"]).current_dir(sources())).await
+    };
+    INSTALLED.get_or_try_init(install).await?;
+    Ok(sources().join("node_modules"))
 }
 
 /// Requests made from `/openapi.json`, valid and not, get no 5xx.

@@ -6,7 +6,7 @@ async fn a_silent_or_broken_server_costs_the_others_nothing_and_says_why() {
         "silent": {"command": "sleep", "args": ["600"], "session_init_timeout": 0.5},
         "missing": {"command": "no-such-program"},
         "crashing": {"command": "sh", "args": ["-c", "echo bad key $0 >&2", "$SCRIPTED_KEY"], "env": {"KEY": "$SCRIPTED_KEY"}},
-        "malformed": {"command": "sh", "args": {"a": 1}},
+        "malformed": {"command": "sh", "tool_call_timeout": "soon"},
         "good": local(),
     });
     let rig = Rig::with_mcp(PLAIN, servers).await;
@@ -16,7 +16,7 @@ async fn a_silent_or_broken_server_costs_the_others_nothing_and_says_why() {
         ("silent", "did not answer within"),
         ("missing", "not installed"),
         ("crashing", "bad key ***"),
-        ("malformed", "`args` must be"),
+        ("malformed", "`tool_call_timeout` must be"),
     ] {
         let state = rig.test_server(name).await;
         assert_eq!(state["state"], "failed");

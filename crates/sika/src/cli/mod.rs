@@ -1,6 +1,7 @@
 //! The command line: its arguments, and what all its commands need.
 
 mod audit;
+mod chat;
 mod convert;
 mod doctor;
 mod import;
@@ -8,6 +9,7 @@ mod mcp;
 mod run;
 mod serve;
 mod skills;
+mod threads;
 mod users;
 
 use std::io::Write;
@@ -15,7 +17,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, anyhow};
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand};
 use sika::Config;
 use sika::config::Sources;
 use tracing::Level;
@@ -38,6 +40,10 @@ enum Command {
     Serve(serve::Serve),
     /// Carry out one task, print the answer and copy out its files
     Run(Box<run::RunTask>),
+    /// Talk with the agent in this terminal
+    Chat(chat::Chat),
+    /// List the threads; show, rename or delete one
+    Threads(threads::Threads),
     /// Print a document as Markdown, as the agent reads it
     Convert(convert::Convert),
     /// Check the config, each model, the sandbox and the data folder
@@ -48,6 +54,8 @@ enum Command {
     Mcp(mcp::Mcp),
     /// Manage users, their passwords, API keys and sign-in links
     Users(users::Users),
+    /// Print a script that completes commands and options in a shell
+    Completions { shell: clap_complete::Shell },
     /// Move in from DeerFlow
     Import(import::Import),
     /// List, add, update, remove and check skills
@@ -59,6 +67,9 @@ impl Cli {
         match self.command.unwrap_or(Command::Serve(self.serve)) {
             Command::Serve(serve) => serve.run().await,
             Command::Run(task) => task.run().await,
+            Command::Chat(chat) => chat.run().await,
+            Command::Threads(threads) => threads.run().await,
+            Command::Completions { shell } => completions(shell),
             Command::Convert(convert) => convert.run().await,
             Command::Doctor(places) => doctor::run(&places).await,
             Command::Audit(audit) => audit.run().await,
@@ -68,6 +79,13 @@ impl Cli {
             Command::Import(import) => import.run().await,
         }
     }
+}
+
+fn completions(shell: clap_complete::Shell) -> Result<ExitCode> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "sika", &mut script);
+    print(&String::from_utf8(script)?);
+    Ok(ExitCode::SUCCESS)
 }
 
 #[derive(Args)]

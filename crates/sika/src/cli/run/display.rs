@@ -2,9 +2,21 @@
 
 use std::io::Write;
 
-use sika::{Event, Progress, TodoStatus, Update, one_line};
+use sika::{Event, Progress, TodoStatus, ToolResult, Update, one_line};
 
 use crate::cli::printable;
+
+pub trait Viewer {
+    fn show(&mut self, progress: &Progress);
+
+    /// Leaves the cursor at the start of a line of its own.
+    fn end_line(&mut self);
+
+    /// Waits until it is time to draw again, and does so.
+    async fn refresh(&mut self) {
+        std::future::pending().await
+    }
+}
 
 #[derive(Default)]
 pub struct Display {
@@ -37,7 +49,34 @@ impl Display {
         }
     }
 
-    pub fn show(&mut self, Progress { child, update }: &Progress) {
+    fn note_result(&mut self, event: &Event) {
+        match event {
+            Event::Reply(reply) => {
+                self.end_line();
+                self.answer = if reply.calls.is_empty() { reply.text.clone() } else { String::new() };
+            }
+            Event::Presented { paths } => self.presented.extend(paths.iter().cloned()),
+            _ => {}
+        }
+    }
+
+    fn stream(&mut self, text: &str) {
+        if text.is_empty() {
+            return;
+        }
+        self.mid_line = !text.ends_with('\n');
+        let out: &mut dyn Write = if self.streams_to_stdout { &mut std::io::stdout() } else { &mut std::io::stderr() };
+        let _ = out.write_all(text.as_bytes()).and_then(|()| out.flush());
+    }
+
+    fn line(&mut self, line: &str) {
+        self.end_line();
+        say(line);
+    }
+}
+
+impl Viewer for Display {
+    fn show(&mut self, Progress { child, update }: &Progress) {
         let indent = child.as_ref().map(|child| format!("  [{}] ", one_line(&child.caption))).unwrap_or_default();
         match update {
             Update::Delta(delta) if child.is_none() => {
@@ -59,35 +98,10 @@ impl Display {
         }
     }
 
-    fn note_result(&mut self, event: &Event) {
-        match event {
-            Event::Reply(reply) => {
-                self.end_line();
-                self.answer = if reply.calls.is_empty() { reply.text.clone() } else { String::new() };
-            }
-            Event::Presented { paths } => self.presented.extend(paths.iter().cloned()),
-            _ => {}
-        }
-    }
-
-    fn stream(&mut self, text: &str) {
-        if text.is_empty() {
-            return;
-        }
-        self.mid_line = !text.ends_with('\n');
-        let out: &mut dyn Write = if self.streams_to_stdout { &mut std::io::stdout() } else { &mut std::io::stderr() };
-        let _ = out.write_all(text.as_bytes()).and_then(|()| out.flush());
-    }
-
-    pub fn end_line(&mut self) {
+    fn end_line(&mut self) {
         if self.mid_line {
             self.stream("\n");
         }
-    }
-
-    fn line(&mut self, line: &str) {
-        self.end_line();
-        say(line);
     }
 }
 
@@ -96,16 +110,10 @@ pub fn say(line: &str) {
     let _ = writeln!(std::io::stderr(), "{}", printable(line));
 }
 
-fn describe(event: &Event) -> Vec<String> {
+pub fn describe(event: &Event) -> Vec<String> {
     match event {
         Event::Reply(reply) => reply.calls.iter().map(|call| format!("→ {} {}", call.name, call.caption())).collect(),
-        Event::ToolResult(result) if result.failed => {
-            // A command's last line is a note such as its exit code, and the cause comes before it.
-            let mut lines = result.text.lines().filter(|line| !line.trim().is_empty()).map(one_line);
-            let last = lines.next_back().unwrap_or_default();
-            let cause = lines.next_back().map(|line| line + " ").unwrap_or_default();
-            vec![format!("✗ {}: {cause}{last}", result.name)]
-        }
+        Event::ToolResult(result) if result.failed => vec![format!("✗ {}: {}", result.name, cause(result))],
         Event::Retry(retry) => {
             let seconds = retry.wait_ms as f64 / 1000.0;
             vec![format!(
@@ -125,4 +133,12 @@ fn describe(event: &Event) -> Vec<String> {
         }
         _ => Vec::new(),
     }
+}
+
+/// Why a call failed, in a line.
+pub fn cause(result: &ToolResult) -> String {
+    // A command's last line is a note such as its exit code, and the cause comes before it.
+    let mut lines = result.text.lines().filter(|line| !line.trim().is_empty()).map(one_line);
+    let last = lines.next_back().unwrap_or_default();
+    lines.next_back().map(|line| line + " ").unwrap_or_default() + &last
 }

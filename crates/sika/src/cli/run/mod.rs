@@ -1,10 +1,10 @@
 //! `sika run`: one task from start to end. Progress goes to stderr and the answer to stdout.
 
-mod display;
-mod files;
-mod questions;
-mod report;
-mod watch;
+pub mod display;
+pub mod files;
+pub mod questions;
+pub mod report;
+pub mod watch;
 
 use std::io::{IsTerminal, Read};
 use std::path::PathBuf;
@@ -26,7 +26,7 @@ use watch::{Ending, Signals, watch};
 
 const MAX_TASK_MIB: usize = 32;
 /// How long the command waits, after the answer, for work such as the thread's title.
-const CHORE_WAIT: Duration = Duration::from_secs(5);
+pub const CHORE_WAIT: Duration = Duration::from_secs(5);
 
 #[derive(Args)]
 #[command(
@@ -52,15 +52,8 @@ pub struct RunTask {
     /// Print the result as one JSON object
     #[arg(long)]
     json: bool,
-    /// A model's name in the config
-    #[arg(long, value_name = "NAME")]
-    model: Option<String>,
-    /// flash, thinking, pro or ultra [default: plans and delegates, at the model's own effort]
-    #[arg(long)]
-    mode: Option<Mode>,
-    /// A custom agent's name
-    #[arg(long, value_name = "NAME")]
-    agent: Option<String>,
+    #[command(flatten)]
+    choices: Choices,
     /// Save the model's replies to this file
     #[arg(long, value_name = "FILE", requires = "task", conflicts_with = "replay")]
     record: Option<PathBuf>,
@@ -69,6 +62,42 @@ pub struct RunTask {
     replay: Option<PathBuf>,
     #[command(flatten)]
     places: Places,
+}
+
+#[derive(Args)]
+pub struct Choices {
+    /// A model's name in the config
+    #[arg(long, value_name = "NAME")]
+    pub model: Option<String>,
+    /// flash, thinking, pro or ultra [default: plans and delegates, at the model's own effort]
+    #[arg(long)]
+    mode: Option<Mode>,
+    /// A custom agent's name
+    #[arg(long, value_name = "NAME")]
+    agent: Option<String>,
+}
+
+impl Choices {
+    pub fn are_given(&self) -> bool {
+        self.model.is_some() || self.mode.is_some() || self.agent.is_some()
+    }
+
+    pub fn options(&self) -> RunOptions {
+        let usual = RunOptions { plan: true, subagents: true, ..RunOptions::default() };
+        RunOptions { model: self.model.clone(), agent: self.agent.clone(), ..self.mode.map_or(usual, Into::into) }
+    }
+}
+
+/// Fails if there is no model, or none of this name.
+pub fn check_model(harness: &Harness, name: Option<&str>) -> Result<()> {
+    let names: Vec<String> = harness.models().into_iter().map(|model| model.name).collect();
+    match name {
+        _ if names.is_empty() => Err(HarnessError::NoModel.into()),
+        Some(name) if !names.iter().any(|known| known == name) => {
+            bail!("there is no model `{name}`; there are: {}", names.join(", "))
+        }
+        _ => Ok(()),
+    }
 }
 
 impl RunTask {
@@ -114,9 +143,7 @@ impl RunTask {
 
     async fn harness(&mut self) -> Result<(Harness, RunOptions)> {
         let config = load(Sources { without_models: self.replay.is_some(), ..self.places.sources() })?;
-        let usual = RunOptions { plan: true, subagents: true, ..RunOptions::default() };
-        let mut options =
-            RunOptions { model: self.model.clone(), agent: self.agent.clone(), ..self.mode.map_or(usual, Into::into) };
+        let mut options = self.choices.options();
         let mut builder = Harness::builder(config);
         if let Some(path) = &self.replay {
             let (tape, recording) = Tape::play(path).map_err(|problem| anyhow!(problem))?;
@@ -129,14 +156,8 @@ impl RunTask {
             builder = builder.tape(Tape::record(path, task, &options).map_err(|problem| anyhow!(problem))?);
         }
         let harness = builder.build().await?;
-        let names: Vec<String> = harness.models().into_iter().map(|model| model.name).collect();
-        match &self.model {
-            _ if names.is_empty() => Err(HarnessError::NoModel.into()),
-            Some(name) if !names.contains(name) => {
-                bail!("there is no model `{name}`; there are: {}", names.join(", "))
-            }
-            _ => Ok((harness, options)),
-        }
+        check_model(&harness, self.choices.model.as_deref())?;
+        Ok((harness, options))
     }
 
     /// Submits the task. With none, it finds the thread's unfinished run, or goes on from its last.
@@ -157,8 +178,7 @@ impl RunTask {
                 .answer
                 .as_ref()
                 .map(|text| serde_json::from_str(text).unwrap_or_else(|_| Value::from(text.as_str())));
-            task.options =
-                Some(options).filter(|_| self.model.is_some() || self.mode.is_some() || self.agent.is_some());
+            task.options = Some(options).filter(|_| self.choices.are_given());
         }
         Ok(harness.submit(task).await?)
     }

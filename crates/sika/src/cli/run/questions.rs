@@ -24,6 +24,10 @@ pub fn how_to_answer(question: &Question) -> &'static str {
     if is_approval(question) { " --answer approve (or reject)" } else { " \"your answer\"" }
 }
 
+pub fn prompt(question: &Question) -> &'static str {
+    if is_approval(question) { "Allow it? (y, n, or why not) " } else { "Your answer: " }
+}
+
 pub fn can_ask() -> bool {
     std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
 }
@@ -35,8 +39,7 @@ pub async fn ask(questions: &[Question]) -> Option<Value> {
     }
     let mut answers = Map::new();
     for question in questions {
-        let prompt = if is_approval(question) { "Allow it? (y, n, or why not) " } else { "> " };
-        eprint!("{}\n{prompt}", printable(&text(question)));
+        eprint!("{}\n{}", printable(&text(question)), prompt(question));
         let line = tokio::task::spawn_blocking(|| {
             std::io::stdin().lines().map_while(Result::ok).find(|line| !line.trim().is_empty())
         });
@@ -45,7 +48,7 @@ pub async fn ask(questions: &[Question]) -> Option<Value> {
     Some(answers.into())
 }
 
-fn read(question: &Question, line: &str) -> Value {
+pub fn read(question: &Question, line: &str) -> Value {
     if !is_approval(question) {
         let option =
             line.parse::<usize>().ok().and_then(|number| question.value["options"].get(number.checked_sub(1)?));

@@ -79,10 +79,14 @@ impl Report {
             }
             Ending::Left(_) => say(&format!("Stopped. To go on from here: {again}")),
         }
-        let Usage { input, output, cost, .. } = self.usage;
         if self.usage.total() > 0 {
-            let cost = if cost > 0.0 { format!(", cost {cost:.4}") } else { String::new() };
-            say(&format!("{input} tokens in ({:.0}% cached), {output} out{cost}", self.usage.cache_hit_rate() * 100.0));
+            say(&spending(&self.usage));
         }
     }
+}
+
+pub fn spending(usage: &Usage) -> String {
+    let Usage { input, output, cost, .. } = *usage;
+    let cost = if cost > 0.0 { format!(", cost {cost:.4}") } else { String::new() };
+    format!("{input} tokens in ({:.0}% cached), {output} out{cost}", usage.cache_hit_rate() * 100.0)
 }

@@ -4,7 +4,7 @@ use anyhow::Result;
 use sika::{Cursor, Harness, Outcome, RunRecord, Signal, Update};
 use tokio::signal::unix::{self, SignalKind};
 
-use super::display::Display;
+use super::display::Viewer;
 
 pub enum Ending {
     Ended(Outcome),
@@ -13,7 +13,7 @@ pub enum Ending {
 }
 
 pub const INTERRUPTED: u8 = 130;
-const TERMINATED: u8 = 143;
+pub const TERMINATED: u8 = 143;
 
 pub struct Signals {
     interrupt: unix::Signal,
@@ -44,7 +44,12 @@ impl Signals {
 }
 
 /// Shows the run as it goes. The first Ctrl-C cancels it.
-pub async fn watch(harness: &Harness, run: &RunRecord, display: &mut Display, signals: &mut Signals) -> Result<Ending> {
+pub async fn watch(
+    harness: &Harness,
+    run: &RunRecord,
+    display: &mut impl Viewer,
+    signals: &mut Signals,
+) -> Result<Ending> {
     let (mut follower, mut is_cancelling) = (harness.follow(&run.id, Cursor::default()), false);
     loop {
         tokio::select! {
@@ -55,6 +60,7 @@ pub async fn watch(harness: &Harness, run: &RunRecord, display: &mut Display, si
                     return Ok(Ending::Ended(outcome));
                 }
             }
+            () = display.refresh() => {}
             status = signals.next() => {
                 if status != INTERRUPTED || std::mem::replace(&mut is_cancelling, true) {
                     display.end_line();

@@ -1,6 +1,7 @@
 //! The routes that the web UI needs beyond a chat, and the chat in a terminal.
 #![allow(clippy::unwrap_used)]
 
+mod chat;
 mod example;
 mod export;
 mod live_output;

@@ -15,8 +15,11 @@ pub fn write(document: &Document, name: &str) -> String {
         ("<p class=\"subtitle\">", escape(&document.subtitle), "</p>"),
         ("<p>", escape(&document.byline), "</p>"),
     ];
-    let header: String =
-        header.iter().filter(|part| !part.1.is_empty()).map(|(open, text, close)| format!("{open}{text}{close}")).collect();
+    let header: String = header
+        .iter()
+        .filter(|part| !part.1.is_empty())
+        .map(|(open, text, close)| format!("{open}{text}{close}"))
+        .collect();
     format!(
         r#"<!doctype html>
 <html lang="{}">
@@ -56,14 +59,18 @@ fn block(document: &Document, block: &Block) -> String {
         Block::Table(table) => self::table(table),
         Block::Figure(index, caption) => {
             let (picture, caption) = (&document.pictures[*index], escape(caption));
-            let address = format!("data:image/{};base64,{}", picture.extension(), BASE64_STANDARD.encode(&picture.bytes));
+            let address =
+                format!("data:image/{};base64,{}", picture.extension(), BASE64_STANDARD.encode(&picture.bytes));
             format!("<figure><img alt=\"{caption}\" src=\"{address}\"><figcaption>{caption}</figcaption></figure>")
         }
         Block::Formula(math) => format!("<div class=\"wide\"><math display=\"block\">{}</math></div>", mathml(math)),
         Block::Rule => "<hr>".into(),
         Block::Notes(_) => String::new(),
         Block::Reference(number, entry) => {
-            format!("<p class=\"reference\" id=\"ref-{number}\"><span>[{number}]</span><span>{}</span></p>", text(entry))
+            format!(
+                "<p class=\"reference\" id=\"ref-{number}\"><span>[{number}]</span><span>{}</span></p>",
+                text(entry)
+            )
         }
     }
 }
@@ -77,7 +84,10 @@ fn table(table: &Table) -> String {
         format!("<tr>{}</tr>\n", cells.iter().zip(&table.columns).map(cell).collect::<String>())
     };
     let body: String = table.rows[1..].iter().map(|cells| row(cells, "td")).collect();
-    format!("<div class=\"wide\"><table><thead>{}</thead><tbody>{body}</tbody></table></div>", row(&table.rows[0], "th"))
+    format!(
+        "<div class=\"wide\"><table><thead>{}</thead><tbody>{body}</tbody></table></div>",
+        row(&table.rows[0], "th")
+    )
 }
 
 fn text(text: &[Span]) -> String {
@@ -99,7 +109,8 @@ fn text(text: &[Span]) -> String {
 }
 
 fn mathml(math: &Math) -> String {
-    let fence = |fence: &Option<char>| fence.map(|c| format!("<mo>{}</mo>", escape(&c.to_string()))).unwrap_or_default();
+    let fence =
+        |fence: &Option<char>| fence.map(|c| format!("<mo>{}</mo>", escape(&c.to_string()))).unwrap_or_default();
     match math {
         Math::Symbol(symbol, role) => {
             let text = escape(symbol);
@@ -115,7 +126,12 @@ fn mathml(math: &Math) -> String {
         Math::Space(width) => format!("<mspace width=\"{}em\"></mspace>", width.max(0.0)),
         Math::Row(parts) => format!("<mrow>{}</mrow>", parts.iter().map(mathml).collect::<String>()),
         Math::Fraction { top, bottom, bar } => {
-            format!("<mfrac{}>{}{}</mfrac>", if *bar { "" } else { " linethickness=\"0\"" }, mathml(top), mathml(bottom))
+            format!(
+                "<mfrac{}>{}{}</mfrac>",
+                if *bar { "" } else { " linethickness=\"0\"" },
+                mathml(top),
+                mathml(bottom)
+            )
         }
         Math::Root { body, index: None } => format!("<msqrt>{}</msqrt>", mathml(body)),
         Math::Root { body, index: Some(index) } => format!("<mroot>{}{}</mroot>", mathml(body), mathml(index)),

@@ -19,7 +19,9 @@ pub fn write(document: &Document, name: &str, files: &mut Vec<(String, Vec<u8>)>
         let subtitle = format!("\\\\[6pt]\\large\\mdseries\\color{{muted}}{{}}{}", escape(&document.subtitle));
         let subtitle = if document.subtitle.is_empty() { "" } else { &subtitle };
         let (title, byline) = (text(&document.title), escape(&document.byline));
-        body = format!("\\title{{\\bfseries\\color{{accent}}{{}}{title}{subtitle}}}\n\\author{{{byline}}}\n\\date{{}}\n\\maketitle\n\n");
+        body = format!(
+            "\\title{{\\bfseries\\color{{accent}}{{}}{title}{subtitle}}}\n\\author{{{byline}}}\n\\date{{}}\n\\maketitle\n\n"
+        );
     }
     body += &Writer { document, files }.blocks(&document.blocks);
     format!(
@@ -41,11 +43,14 @@ impl Writer<'_> {
 
     fn block(&self, block: &Block) -> String {
         match block {
-            Block::Heading(level, heading) => format!("\\{}section{{{}}}", "sub".repeat(level.min(&3) - 1), text(heading)),
+            Block::Heading(level, heading) => {
+                format!("\\{}section{{{}}}", "sub".repeat(level.min(&3) - 1), text(heading))
+            }
             Block::Paragraph(paragraph) => text(paragraph),
             Block::Quote(inner) => environment("quote", "", &self.blocks(inner)),
             Block::List(first, items) => {
-                let items: String = items.iter().map(|item| format!("\\item{{}} {}\n", self.blocks(item).trim_end())).collect();
+                let items: String =
+                    items.iter().map(|item| format!("\\item{{}} {}\n", self.blocks(item).trim_end())).collect();
                 match first {
                     Some(first) => environment("enumerate", &format!("[start={first}]"), &items),
                     None => environment("itemize", "", &items),
@@ -61,7 +66,11 @@ impl Writer<'_> {
             Block::Figure(index, caption) => {
                 let (width, file) = (self.document.pictures[*index].fit(WIDTH, 340.0, 0.75).0, &self.files[*index].0);
                 let picture = format!("\\includegraphics[width={:.3}\\linewidth]{{{file}}}", width / WIDTH);
-                environment("center", "", &format!("{picture}\\\\*\n{{\\small\\color{{muted}}{{}}{}}}", escape(caption)))
+                environment(
+                    "center",
+                    "",
+                    &format!("{picture}\\\\*\n{{\\small\\color{{muted}}{{}}{}}}", escape(caption)),
+                )
             }
             Block::Formula(math) => format!("\\[ {} \\]", formula(math)),
             Block::Rule => "\\noindent\\rule{\\linewidth}{0.4pt}".into(),
@@ -102,7 +111,9 @@ fn text(text: &[Span]) -> String {
             Content::Words(words) if link.is_some() || style.code => escape(words).replace('/', "/\\allowbreak{}"),
             Content::Words(words) => escape(words),
             Content::Math(math) => format!("\\({}\\)", formula(math)),
-            Content::Citation(number) => return format!("\\textsuperscript{{\\hyperlink{{ref-{number}}}{{[{number}]}}}}"),
+            Content::Citation(number) => {
+                return format!("\\textsuperscript{{\\hyperlink{{ref-{number}}}{{[{number}]}}}}");
+            }
             Content::Break => return "\\mbox{}\\newline{}".into(),
         };
         let commands = ["sout", "texttt", "textbf", "emph", "textsuperscript", "textsubscript"];
@@ -110,7 +121,8 @@ fn text(text: &[Span]) -> String {
         for (command, _) in commands.into_iter().zip(used).filter(|(_, used)| *used) {
             tex = format!("\\{command}{{{tex}}}");
         }
-        let address = |link: &str| link.replace('%', "\\%").replace('#', "\\#").replace('&', "\\&").replace('$', "\\%24");
+        let address =
+            |link: &str| link.replace('%', "\\%").replace('#', "\\#").replace('&', "\\&").replace('$', "\\%24");
         link.iter().fold(tex, |tex, link| format!("\\href{{{}}}{{{tex}}}", address(link)))
     };
     text.iter().map(span).collect()
@@ -158,7 +170,9 @@ fn formula(math: &Math) -> String {
             let symbols: String = text.chars().map(symbol).collect();
             match role {
                 Role::Function => format!("\\operatorname{{{symbols}}}"),
-                Role::Ordinary if text.starts_with(|c: char| c.is_ascii_alphabetic()) => format!("\\mathrm{{{symbols}}}"),
+                Role::Ordinary if text.starts_with(|c: char| c.is_ascii_alphabetic()) => {
+                    format!("\\mathrm{{{symbols}}}")
+                }
                 _ => format!("{negation}{symbols}"),
             }
         }
@@ -176,7 +190,8 @@ fn formula(math: &Math) -> String {
                 Math::Symbol(text, _) if text != "′" => formula(base),
                 _ => format!("{{{}}}", formula(base)),
             };
-            let script = |sign, part: &Option<Box<Math>>| part.as_ref().map(|part| format!("{sign}{{{}}}", formula(part)));
+            let script =
+                |sign, part: &Option<Box<Math>>| part.as_ref().map(|part| format!("{sign}{{{}}}", formula(part)));
             base + &script('_', below).unwrap_or_default() + &script('^', above).unwrap_or_default()
         }
         Math::Accent(base, accent) => format!("\\{}{{{}}}", accent.command, formula(base)),

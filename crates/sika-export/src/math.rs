@@ -16,10 +16,22 @@ pub enum Math {
     /// In ems.
     Space(f32),
     Row(Vec<Math>),
-    Fraction { top: Box<Math>, bottom: Box<Math>, bar: bool },
-    Root { body: Box<Math>, index: Option<Box<Math>> },
+    Fraction {
+        top: Box<Math>,
+        bottom: Box<Math>,
+        bar: bool,
+    },
+    Root {
+        body: Box<Math>,
+        index: Option<Box<Math>>,
+    },
     /// `stacked` scripts go under and over the base, not beside it.
-    Scripts { base: Box<Math>, below: Option<Box<Math>>, above: Option<Box<Math>>, stacked: bool },
+    Scripts {
+        base: Box<Math>,
+        below: Option<Box<Math>>,
+        above: Option<Box<Math>>,
+        stacked: bool,
+    },
     Accent(Box<Math>, &'static Accent),
     Fenced(Option<char>, Box<Math>, Option<char>),
     Grid(Vec<Vec<Math>>, Columns),
@@ -109,7 +121,9 @@ impl Math {
                 [bracketed(top), words(if *bar { "/" } else { ", " }), bracketed(bottom)].concat()
             }
             Self::Root { body, index } => [script(index, true), words("√"), bracketed(body)].concat(),
-            Self::Scripts { base, below, above, .. } => [base.linear(), script(below, false), script(above, true)].concat(),
+            Self::Scripts { base, below, above, .. } => {
+                [base.linear(), script(below, false), script(above, true)].concat()
+            }
             Self::Accent(base, accent) if accent.command.ends_with("brace") => base.linear(),
             Self::Accent(base, accent) => {
                 let mut spans = base.linear();
@@ -246,7 +260,9 @@ fn symbol(content: Content, font: Option<Font>) -> Math {
 }
 
 fn unescape(text: &str) -> String {
-    ["%", "$", "&", "_", "#", " "].iter().fold(text.replace("&nbsp;", " "), |text, c| text.replace(&format!("\\{c}"), c))
+    ["%", "$", "&", "_", "#", " "]
+        .iter()
+        .fold(text.replace("&nbsp;", " "), |text, c| text.replace(&format!("\\{c}"), c))
 }
 
 /// The letter in one of Unicode's mathematical alphabets. Those that had a code point before are gaps in them.

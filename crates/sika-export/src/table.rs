@@ -25,7 +25,10 @@ impl Table {
             let has_digits = cells.iter().any(|cell| cell.contains(|c: char| c.is_ascii_digit()));
             if column > 0 && has_digits && cells.iter().all(is_figure) { Align::Right } else { Align::Left }
         };
-        Self { columns: stated.iter().enumerate().map(|(at, align)| align.unwrap_or_else(|| usual(at))).collect(), rows }
+        Self {
+            columns: stated.iter().enumerate().map(|(at, align)| align.unwrap_or_else(|| usual(at))).collect(),
+            rows,
+        }
     }
 
     /// Widths that add up to `total`, all in ems. No word is broken unless the longest words cannot stand side by side.

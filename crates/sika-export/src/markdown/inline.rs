@@ -27,7 +27,8 @@ impl Reader<'_> {
                     Some(self.formula(&tex, false).map_or_else(|| Content::Words(format!("${tex}$")), Content::Math))
                 }
                 Event::DisplayMath(tex) => {
-                    block = Some(self.formula(&tex, true).map_or_else(|| Block::Code(tex.trim().into()), Block::Formula));
+                    block =
+                        Some(self.formula(&tex, true).map_or_else(|| Block::Code(tex.trim().into()), Block::Formula));
                     None
                 }
                 Event::FootnoteReference(label) => Some(Content::Citation(self.references.cite(&label))),
@@ -86,12 +87,15 @@ impl Reader<'_> {
 
     fn formula(&mut self, tex: &str, display: bool) -> Option<Math> {
         let start: String = tex.trim().chars().take(40).collect();
-        Math::parse(tex, display).map_err(|why| self.warn(format!("the formula `{start}` is shown as typed ({why})"))).ok()
+        Math::parse(tex, display)
+            .map_err(|why| self.warn(format!("the formula `{start}` is shown as typed ({why})")))
+            .ok()
     }
 
     /// Chinese has no spaces between words, so none where its lines were wrapped.
     fn soft_break(&mut self, text: &[Span]) -> Option<Content> {
-        let follows = matches!(text.last(), Some(Span { content: Content::Words(words), .. }) if words.ends_with(is_cjk));
+        let follows =
+            matches!(text.last(), Some(Span { content: Content::Words(words), .. }) if words.ends_with(is_cjk));
         let precedes = matches!(self.events.peek(), Some(Event::Text(words)) if words.starts_with(is_cjk));
         (!(follows && precedes)).then(|| Content::Words(" ".into()))
     }
@@ -107,7 +111,8 @@ impl Reader<'_> {
 }
 
 pub fn is_inline(event: &Event) -> bool {
-    let is_span = |tag| matches!(tag, TagEnd::Emphasis | TagEnd::Strong | TagEnd::Strikethrough | TagEnd::Link | TagEnd::Image);
+    let is_span =
+        |tag| matches!(tag, TagEnd::Emphasis | TagEnd::Strong | TagEnd::Strikethrough | TagEnd::Link | TagEnd::Image);
     match event {
         Event::Start(tag) => is_span(tag.to_end()),
         Event::End(tag) => is_span(*tag),
@@ -139,7 +144,8 @@ fn html_tag(html: &str, style: &mut Style) -> Option<Content> {
 /// Only links that mean something, and are harmless, in a file that is sent on.
 fn address(url: &str) -> Option<String> {
     let scheme = url.split_once(':')?.0.to_lowercase();
-    matches!(scheme.as_str(), "http" | "https" | "mailto").then(|| utf8_percent_encode(url, UNSAFE_IN_ADDRESS).to_string())
+    matches!(scheme.as_str(), "http" | "https" | "mailto")
+        .then(|| utf8_percent_encode(url, UNSAFE_IN_ADDRESS).to_string())
 }
 
 fn paragraph(mut text: Text) -> Option<Block> {
@@ -165,12 +171,18 @@ fn embolden(text: Text) -> Text {
     let (mut mended, mut bold) = (Text::new(), false);
     for span in text {
         let parts = match &span.content {
-            Content::Words(words) if stars(&span) > 0 => words.split("**").map(|part| Content::Words(part.into())).collect(),
+            Content::Words(words) if stars(&span) > 0 => {
+                words.split("**").map(|part| Content::Words(part.into())).collect()
+            }
             content => vec![content.clone()],
         };
         for (index, content) in parts.into_iter().enumerate() {
             bold ^= index > 0;
-            mended.push(Span { content, style: Style { bold: span.style.bold ^ bold, ..span.style }, link: span.link.clone() });
+            mended.push(Span {
+                content,
+                style: Style { bold: span.style.bold ^ bold, ..span.style },
+                link: span.link.clone(),
+            });
         }
     }
     mended
@@ -189,7 +201,13 @@ fn curl_quotes(text: &mut Text) {
         let curl = |c| {
             is_open ^= c == '"';
             match (c, std::mem::replace(&mut before, c)) {
-                ('"', _) if pairs_up => if is_open { '“' } else { '”' },
+                ('"', _) if pairs_up => {
+                    if is_open {
+                        '“'
+                    } else {
+                        '”'
+                    }
+                }
                 ('\'', ' ' | '(' | '"') => '‘',
                 ('\'', _) => '’',
                 _ => c,

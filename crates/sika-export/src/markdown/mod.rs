@@ -70,7 +70,8 @@ fn front_matter(markdown: &str) -> (HashMap<&str, &str>, &str) {
 }
 
 fn raise_headings(blocks: &mut [Block]) {
-    let levels = blocks.iter_mut().filter_map(|block| if let Block::Heading(level, _) = block { Some(level) } else { None });
+    let levels =
+        blocks.iter_mut().filter_map(|block| if let Block::Heading(level, _) = block { Some(level) } else { None });
     let levels: Vec<&mut usize> = levels.collect();
     let highest = levels.iter().map(|level| **level).min().unwrap_or(1);
     levels.into_iter().for_each(|level| *level -= highest - 1);

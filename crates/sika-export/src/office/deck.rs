@@ -105,13 +105,22 @@ impl Paragraph {
         let (mut room, mut rest) = (lines * width * 0.85, Text::new());
         for span in std::mem::take(&mut self.text) {
             let parts = match &span.content {
-                Content::Words(words) => unbreakable(words).flat_map(|word| pieces(word, width)).map(Content::Words).collect(),
+                Content::Words(words) => {
+                    unbreakable(words).flat_map(|word| pieces(word, width)).map(Content::Words).collect()
+                }
                 other => vec![other.clone()],
             };
             for content in parts {
                 let part = Span { content, style: span.style, link: span.link.clone() };
-                room -= if matches!(part.content, Content::Break) { width } else { ems(&plain(std::slice::from_ref(&part))) };
-                crate::document::push(if room > 0.0 || self.text.is_empty() { &mut self.text } else { &mut rest }, part);
+                room -= if matches!(part.content, Content::Break) {
+                    width
+                } else {
+                    ems(&plain(std::slice::from_ref(&part)))
+                };
+                crate::document::push(
+                    if room > 0.0 || self.text.is_empty() { &mut self.text } else { &mut rest },
+                    part,
+                );
             }
         }
         Self { text: rest, marker: None, ..*self }
@@ -176,7 +185,13 @@ pub fn slides(document: &Document) -> Vec<Slide<'_>> {
         if !topic.shapes.is_empty() {
             slides.extend(topic.spread(document));
         } else if index > 0 && !topic.title.is_empty() {
-            slides.push(Slide { layout: Layout::Section, title: topic.title, size: 0.0, shapes: Vec::new(), notes: topic.notes });
+            slides.push(Slide {
+                layout: Layout::Section,
+                title: topic.title,
+                size: 0.0,
+                shapes: Vec::new(),
+                notes: topic.notes,
+            });
         }
     }
     slides
@@ -218,13 +233,21 @@ impl<'a> Topic<'a> {
         lines.extend((!document.byline.is_empty()).then(|| vec![Span::words(&document.byline)]));
         let lines: Vec<_> = lines.into_iter().map(|line| Paragraph::new(line, Kind::Plain)).collect();
         let shapes = Vec::from_iter((!lines.is_empty()).then_some((BODY, Shape::Text(lines))));
-        Slide { layout: Layout::Cover, title: self.title.clone(), size: 20.0, shapes, notes: std::mem::take(&mut self.notes) }
+        Slide {
+            layout: Layout::Cover,
+            title: self.title.clone(),
+            size: 20.0,
+            shapes,
+            notes: std::mem::take(&mut self.notes),
+        }
     }
 
     fn spread(mut self, document: &Document) -> Vec<Slide<'a>> {
         let beside = self.picture_beside_text();
         let width = if beside.is_some() { BODY.width * 0.42 } else { BODY.width };
-        let fits = |size: &f32| self.shapes.iter().map(|shape| height(shape, width, *size) + gap(shape)).sum::<f32>() <= BODY.height + GAP;
+        let fits = |size: &f32| {
+            self.shapes.iter().map(|shape| height(shape, width, *size) + gap(shape)).sum::<f32>() <= BODY.height + GAP
+        };
         let size = SIZES.into_iter().find(fits).unwrap_or(SIZES[2]);
         let mut slides: Vec<Slide> = Vec::new();
         while !self.shapes.is_empty() {
@@ -258,7 +281,8 @@ impl<'a> Topic<'a> {
             let top = if placed.is_empty() || joins { used } else { used + GAP };
             let room = BODY.height - top;
             let heads = matches!(&shape, Shape::Text(text) if text[0].kind == Kind::Heading || plain(&text[0].text).ends_with([':', '：']));
-            let with_next = self.shapes.front().filter(|_| heads).map_or(0.0, |next| height(next, width, size).min(120.0));
+            let with_next =
+                self.shapes.front().filter(|_| heads).map_or(0.0, |next| height(next, width, size).min(120.0));
             let is_cut = height(&shape, width, size) + with_next > room + 0.5;
             if is_cut {
                 let is_divisible = matches!(shape, Shape::Table(..) | Shape::Code(_)) && room > BODY.height * 0.55;
@@ -298,7 +322,9 @@ fn restart_numbers(shape: &mut Shape) {
     for paragraph in paragraphs {
         starts.resize(paragraph.depth + 1, None);
         match &mut paragraph.marker {
-            Some(Marker::Number { first, this }) if first != this => *first = *starts[paragraph.depth].get_or_insert(*this),
+            Some(Marker::Number { first, this }) if first != this => {
+                *first = *starts[paragraph.depth].get_or_insert(*this)
+            }
             Some(Marker::Number { first, .. }) => starts[paragraph.depth] = Some(*first),
             _ => starts[paragraph.depth] = None,
         }

@@ -15,7 +15,8 @@ const MATH_FONT: &str = r#"<w:rPr><w:rFonts w:ascii="Cambria Math" w:hAnsi="Camb
 
 pub fn docx(document: &Document) -> io::Result<Vec<u8>> {
     let parts = ["footer", "styles", "numbering", "settings"];
-    let mut writer = Writer { document, related: Relationships::default(), lists: Vec::new(), open: [0; 10], drawings: 0 };
+    let mut writer =
+        Writer { document, related: Relationships::default(), lists: Vec::new(), open: [0; 10], drawings: 0 };
     parts.iter().for_each(|name| drop(writer.related.add(name, &format!("{name}.xml"))));
     let body = writer.body();
     let line = if document.is_chinese { "360" } else { "300" };
@@ -25,7 +26,13 @@ pub fn docx(document: &Document) -> io::Result<Vec<u8>> {
     let mut package = Package::new(document, "word/document.xml")?;
     for (name, xml) in parts.into_iter().zip([footer, &styles, &numbering(&writer.lists), settings]) {
         let root = format!("w:{}", name.replace("footer", "ftr"));
-        package.part(&format!("word/{name}.xml"), &format!("wordprocessingml.{name}"), &root, xml, Relationships::default())?;
+        package.part(
+            &format!("word/{name}.xml"),
+            &format!("wordprocessingml.{name}"),
+            &root,
+            xml,
+            Relationships::default(),
+        )?;
     }
     package.part("word/document.xml", "wordprocessingml.document.main", "w:document", &body, writer.related)?;
     package.finish()
@@ -45,7 +52,9 @@ impl Writer<'_> {
     fn body(&mut self) -> String {
         let Document { title, subtitle, byline, .. } = self.document;
         let mut xml = if title.is_empty() { String::new() } else { paragraph("Title", "", &self.runs(title)) };
-        for (style, words) in [("Subtitle", subtitle), ("Byline", byline)].into_iter().filter(|(_, words)| !words.is_empty()) {
+        for (style, words) in
+            [("Subtitle", subtitle), ("Byline", byline)].into_iter().filter(|(_, words)| !words.is_empty())
+        {
             xml += &paragraph(style, "", &self.runs(&[Span::words(words)]));
         }
         xml.extend(self.document.flat().iter().map(|placed| self.block(placed)));
@@ -60,7 +69,13 @@ impl Writer<'_> {
             Block::Heading(level, text) => paragraph(&format!("Heading{}", level.min(&4)), "", &self.runs(text)),
             Block::Paragraph(text) => {
                 let place = placed.marker.map_or(indent, |marker| self.number(marker, placed.depth - 1));
-                let style = if placed.quoted { "Quote" } else if placed.depth > 0 { "ListParagraph" } else { "BodyText" };
+                let style = if placed.quoted {
+                    "Quote"
+                } else if placed.depth > 0 {
+                    "ListParagraph"
+                } else {
+                    "BodyText"
+                };
                 paragraph(style, &place, &self.runs(text))
             }
             Block::Code(code) => {
@@ -68,14 +83,20 @@ impl Writer<'_> {
                 paragraph("Code", &indent, &lines.join("<w:r><w:br/></w:r>"))
             }
             Block::Table(table) => self.table(table, left) + &paragraph("AfterTable", "", ""),
-            Block::Figure(index, caption) if caption.is_empty() => paragraph("Figure", r#"<w:keepNext w:val="0"/>"#, &self.drawing(*index, "")),
+            Block::Figure(index, caption) if caption.is_empty() => {
+                paragraph("Figure", r#"<w:keepNext w:val="0"/>"#, &self.drawing(*index, ""))
+            }
             Block::Figure(index, caption) => {
                 paragraph("Figure", "", &self.drawing(*index, caption)) + &paragraph("Caption", "", &run("", caption))
             }
-            Block::Formula(math) => paragraph("Formula", "", &format!("<m:oMathPara>{}</m:oMathPara>", omml::equation(math, MATH_FONT))),
+            Block::Formula(math) => {
+                paragraph("Formula", "", &format!("<m:oMathPara>{}</m:oMathPara>", omml::equation(math, MATH_FONT)))
+            }
             Block::Rule => paragraph("Rule", "", ""),
             Block::Reference(number, entry) => {
-                let mark = format!(r#"<w:bookmarkStart w:id="{number}" w:name="ref_{number}"/><w:bookmarkEnd w:id="{number}"/>"#);
+                let mark = format!(
+                    r#"<w:bookmarkStart w:id="{number}" w:name="ref_{number}"/><w:bookmarkEnd w:id="{number}"/>"#
+                );
                 let label = run("", &format!("[{number}]"));
                 paragraph("Bibliography", "", &format!("{mark}{label}<w:r><w:tab/></w:r>{}", self.runs(entry)))
             }
@@ -100,7 +121,9 @@ impl Writer<'_> {
         let small = if size < 9.5 { format!(r#"<w:sz w:val="{}"/>"#, (size * 2.0) as u32) } else { String::new() };
         let mut xml = format!(
             r#"<w:tbl><w:tblPr><w:tblStyle w:val="Report"/><w:tblW w:w="{}" w:type="dxa"/><w:tblInd w:w="{}" w:type="dxa"/><w:tblLayout w:type="fixed"/><w:tblLook w:val="0620" w:firstRow="1"/></w:tblPr><w:tblGrid>{}</w:tblGrid>"#,
-            widths.iter().sum::<i32>(), twips(left), widths.iter().map(|width| format!(r#"<w:gridCol w:w="{width}"/>"#)).collect::<String>()
+            widths.iter().sum::<i32>(),
+            twips(left),
+            widths.iter().map(|width| format!(r#"<w:gridCol w:w="{width}"/>"#)).collect::<String>()
         );
         for (index, row) in table.rows.iter().enumerate() {
             // A row that may not split is cut off if it is taller than a page.
@@ -110,7 +133,10 @@ impl Writer<'_> {
             for ((cell, align), width) in row.iter().zip(&table.columns).zip(&widths) {
                 let align = format!(r#"<w:jc w:val="{}"/>"#, ["left", "center", "right"][*align as usize]);
                 let runs: String = cell.iter().map(|span| self.span(span, &small)).collect();
-                xml += &format!(r#"<w:tc><w:tcPr><w:tcW w:w="{width}" w:type="dxa"/></w:tcPr>{}</w:tc>"#, paragraph(style, &align, &runs));
+                xml += &format!(
+                    r#"<w:tc><w:tcPr><w:tcW w:w="{width}" w:type="dxa"/></w:tcPr>{}</w:tc>"#,
+                    paragraph(style, &align, &runs)
+                );
             }
             xml += "</w:tr>";
         }
@@ -155,7 +181,9 @@ impl Writer<'_> {
             (style.lowered && !style.raised, r#"<w:vertAlign w:val="subscript"/>"#),
         ];
         let run = run(&settings.iter().filter(|setting| setting.0).map(|setting| setting.1).collect::<String>(), words);
-        link.iter().fold(run, |run, link| format!(r#"<w:hyperlink r:id="{}">{run}</w:hyperlink>"#, self.related.add("hyperlink", link)))
+        link.iter().fold(run, |run, link| {
+            format!(r#"<w:hyperlink r:id="{}">{run}</w:hyperlink>"#, self.related.add("hyperlink", link))
+        })
     }
 }
 
@@ -180,7 +208,8 @@ fn numbering(lists: &[(usize, u64)]) -> String {
             let label = if id == 0 { ["•", "–"][level % 2].into() } else { format!("%{}.", level + 1) };
             xml += &format!(
                 r#"<w:lvl w:ilvl="{level}"><w:start w:val="1"/><w:numFmt w:val="{kind}"/><w:lvlText w:val="{label}"/><w:lvlJc w:val="left"/><w:pPr><w:ind w:left="{}" w:hanging="{}"/></w:pPr></w:lvl>"#,
-                twips(INDENT * (level + 1) as f32), twips(INDENT - 4.0)
+                twips(INDENT * (level + 1) as f32),
+                twips(INDENT - 4.0)
             );
         }
         xml += "</w:abstractNum>";

@@ -9,7 +9,9 @@ pub fn equation(math: &Math, font: &str) -> String {
 }
 
 fn element(math: &Math, font: &str) -> String {
-    let run = |text: &str, style: &str| format!(r#"<m:r>{style}{font}<m:t xml:space="preserve">{}</m:t></m:r>"#, escape(text));
+    let run = |text: &str, style: &str| {
+        format!(r#"<m:r>{style}{font}<m:t xml:space="preserve">{}</m:t></m:r>"#, escape(text))
+    };
     let slot = |name: &str, part: &Math| slot(name, Some(part), font);
     match math {
         Math::Symbol(text, Role::Text) => run(text, "<m:rPr><m:nor/></m:rPr>"),
@@ -27,8 +29,12 @@ fn element(math: &Math, font: &str) -> String {
             format!(r#"<m:rad><m:radPr><m:degHide m:val="{hidden}"/></m:radPr>{index}{}</m:rad>"#, slot("e", body))
         }
         Math::Scripts { base, below, above, stacked: true } => {
-            let limits = [("limLow", below), ("limUpp", above)].into_iter().filter_map(|(tag, part)| Some((tag, part.as_ref()?)));
-            limits.fold(element(base, font), |base, (tag, part)| format!("<m:{tag}><m:e>{base}</m:e>{}</m:{tag}>", slot("lim", part)))
+            let limits = [("limLow", below), ("limUpp", above)]
+                .into_iter()
+                .filter_map(|(tag, part)| Some((tag, part.as_ref()?)));
+            limits.fold(element(base, font), |base, (tag, part)| {
+                format!("<m:{tag}><m:e>{base}</m:e>{}</m:{tag}>", slot("lim", part))
+            })
         }
         Math::Scripts { base, below, above, .. } => {
             let tag = ["sSup", "sSub", "sSubSup"][usize::from(below.is_some()) * (1 + usize::from(above.is_some()))];
@@ -39,22 +45,30 @@ fn element(math: &Math, font: &str) -> String {
             let (mark, side) = (accent.combining, if accent.under { "bot" } else { "top" });
             let (tag, settings) = match accent.command {
                 "overline" | "underline" => ("bar", format!(r#"<m:pos m:val="{side}"/>"#)),
-                "overbrace" | "underbrace" => ("groupChr", format!(r#"<m:chr m:val="{mark}"/><m:pos m:val="{side}"/>"#)),
+                "overbrace" | "underbrace" => {
+                    ("groupChr", format!(r#"<m:chr m:val="{mark}"/><m:pos m:val="{side}"/>"#))
+                }
                 _ => ("acc", format!(r#"<m:chr m:val="{mark}"/>"#)),
             };
             format!("<m:{tag}><m:{tag}Pr>{settings}</m:{tag}Pr>{}</m:{tag}>", slot("e", base))
         }
         Math::Fenced(open, body, close) => {
             let [open, close] = [open, close].map(|fence| escape(&String::from_iter(fence)));
-            format!(r#"<m:d><m:dPr><m:begChr m:val="{open}"/><m:endChr m:val="{close}"/></m:dPr>{}</m:d>"#, slot("e", body))
+            format!(
+                r#"<m:d><m:dPr><m:begChr m:val="{open}"/><m:endChr m:val="{close}"/></m:dPr>{}</m:d>"#,
+                slot("e", body)
+            )
         }
         Math::Grid(rows, Columns::Aligned) => {
             let rows: String = rows.iter().map(|cells| format!("<m:e>{}</m:e>", row(cells, font))).collect();
             format!("<m:eqArr>{rows}</m:eqArr>")
         }
         Math::Grid(rows, columns) => {
-            let (count, align) = (rows.first().map_or(1, Vec::len), if *columns == Columns::Left { "left" } else { "center" });
-            let cells = |cells: &Vec<Math>| format!("<m:mr>{}</m:mr>", cells.iter().map(|cell| slot("e", cell)).collect::<String>());
+            let (count, align) =
+                (rows.first().map_or(1, Vec::len), if *columns == Columns::Left { "left" } else { "center" });
+            let cells = |cells: &Vec<Math>| {
+                format!("<m:mr>{}</m:mr>", cells.iter().map(|cell| slot("e", cell)).collect::<String>())
+            };
             format!(
                 r#"<m:m><m:mPr><m:plcHide m:val="1"/><m:mcs><m:mc><m:mcPr><m:count m:val="{count}"/><m:mcJc m:val="{align}"/></m:mcPr></m:mc></m:mcs></m:mPr>{}</m:m>"#,
                 rows.iter().map(cells).collect::<String>()
@@ -86,10 +100,16 @@ fn row(mut parts: &[Math], font: &str) -> String {
         if let Math::Symbol(sign, Role::Large) = base
             && let operand @ [_, ..] = &rest[..rest.iter().take_while(is_operand).count()]
         {
-            let (place, hidden) = (if stacked { "undOvr" } else { "subSup" }, [below, above].map(|part| u8::from(part.is_none())));
+            let (place, hidden) =
+                (if stacked { "undOvr" } else { "subSup" }, [below, above].map(|part| u8::from(part.is_none())));
             xml += &format!(
                 r#"<m:nary><m:naryPr><m:chr m:val="{}"/><m:limLoc m:val="{place}"/><m:subHide m:val="{}"/><m:supHide m:val="{}"/></m:naryPr>{}{}<m:e>{}</m:e></m:nary>"#,
-                escape(sign), hidden[0], hidden[1], slot("sub", below, font), slot("sup", above, font), row(operand, font)
+                escape(sign),
+                hidden[0],
+                hidden[1],
+                slot("sub", below, font),
+                slot("sup", above, font),
+                row(operand, font)
             );
             parts = &rest[operand.len()..];
         } else {

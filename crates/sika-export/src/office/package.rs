@@ -40,7 +40,8 @@ impl Relationships {
     /// Gives its id.
     pub fn add(&mut self, kind: &str, target: &str) -> String {
         self.count += 1;
-        let (id, mode) = (format!("rId{}", self.count), if kind == "hyperlink" { r#" TargetMode="External""# } else { "" });
+        let (id, mode) =
+            (format!("rId{}", self.count), if kind == "hyperlink" { r#" TargetMode="External""# } else { "" });
         let family = if kind.starts_with("metadata/") { "package" } else { "officeDocument" };
         self.xml += &format!(
             r#"<Relationship Id="{id}" Type="{SCHEMAS}/{family}/2006/relationships/{kind}" Target="{}"{mode}/>"#,
@@ -64,7 +65,10 @@ impl Package {
     pub fn new(document: &Document, main: &str) -> io::Result<Self> {
         let core = r#"<Override PartName="/docProps/core.xml" ContentType="application/vnd.openxmlformats-package.core-properties+xml"/>"#;
         let mut package = Self { zip: ZipWriter::new(Cursor::default()), types: core.into() };
-        package.relate("", Relationships::of([("officeDocument", main), ("metadata/core-properties", "docProps/core.xml")]))?;
+        package.relate(
+            "",
+            Relationships::of([("officeDocument", main), ("metadata/core-properties", "docProps/core.xml")]),
+        )?;
         let properties = format!(
             r#"<cp:coreProperties xmlns:cp="{SCHEMAS}/package/2006/metadata/core-properties" xmlns:dc="http://purl.org/dc/elements/1.1/"><dc:title>{}</dc:title></cp:coreProperties>"#,
             escape(&plain(&document.title))
@@ -81,7 +85,9 @@ impl Package {
 
     /// `root` is the name of the outermost element, then any attributes that it has.
     pub fn part(&mut self, path: &str, kind: &str, root: &str, body: &str, related: Relationships) -> io::Result<()> {
-        self.types += &format!(r#"<Override PartName="/{path}" ContentType="application/vnd.openxmlformats-officedocument.{kind}+xml"/>"#);
+        self.types += &format!(
+            r#"<Override PartName="/{path}" ContentType="application/vnd.openxmlformats-officedocument.{kind}+xml"/>"#
+        );
         let foreign = if path.starts_with("word/") { ["p", "mc"] } else { ["w", "wp"] };
         let own = NAMESPACES.iter().filter(|(prefix, _)| !foreign.contains(prefix));
         let namespaces: String = own.map(|(prefix, name)| format!(r#" xmlns:{prefix}="{SCHEMAS}/{name}""#)).collect();
@@ -90,13 +96,21 @@ impl Package {
     }
 
     pub fn theme(&mut self, path: &str) -> io::Result<()> {
-        self.part(path, "theme", r#"a:theme name="Sika""#, &template(include_str!("parts/theme.xml")), Relationships::default())
+        self.part(
+            path,
+            "theme",
+            r#"a:theme name="Sika""#,
+            &template(include_str!("parts/theme.xml")),
+            Relationships::default(),
+        )
     }
 
     pub fn finish(mut self) -> io::Result<Vec<u8>> {
         let relationships = "application/vnd.openxmlformats-package.relationships+xml";
         let usual = [("rels", relationships), ("xml", "application/xml"), ("png", "image/png"), ("jpeg", "image/jpeg")];
-        let usual = usual.map(|(extension, kind)| format!(r#"<Default Extension="{extension}" ContentType="{kind}"/>"#)).concat();
+        let usual = usual
+            .map(|(extension, kind)| format!(r#"<Default Extension="{extension}" ContentType="{kind}"/>"#))
+            .concat();
         let types = format!(r#"<Types xmlns="{SCHEMAS}/package/2006/content-types">{usual}{}</Types>"#, self.types);
         self.xml("[Content_Types].xml", &types)?;
         Ok(self.zip.finish()?.into_inner())
@@ -104,7 +118,8 @@ impl Package {
 
     fn relate(&mut self, path: &str, related: Relationships) -> io::Result<()> {
         let (folder, name) = path.split_at(path.rfind('/').map_or(0, |slash| slash + 1));
-        let xml = format!(r#"<Relationships xmlns="{SCHEMAS}/package/2006/relationships">{}</Relationships>"#, related.xml);
+        let xml =
+            format!(r#"<Relationships xmlns="{SCHEMAS}/package/2006/relationships">{}</Relationships>"#, related.xml);
         self.xml(&format!("{folder}_rels/{name}.rels"), &xml)
     }
 

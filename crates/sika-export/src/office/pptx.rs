@@ -41,7 +41,14 @@ pub fn pptx(document: &Document) -> io::Result<Vec<u8>> {
 }
 
 /// Parts of a kind are in a folder named for it.
-fn add(package: &mut Package, kind: &str, number: usize, root: &str, body: &str, related: Relationships) -> io::Result<()> {
+fn add(
+    package: &mut Package,
+    kind: &str,
+    number: usize,
+    root: &str,
+    body: &str,
+    related: Relationships,
+) -> io::Result<()> {
     package.part(&format!("ppt/{kind}s/{kind}{number}.xml"), &format!("presentationml.{kind}"), root, body, related)
 }
 

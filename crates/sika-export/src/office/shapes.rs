@@ -34,14 +34,19 @@ impl Shapes<'_> {
         for (index, (area, shape)) in slide.shapes.iter().enumerate() {
             xml += &match shape {
                 Shape::Text(paragraphs) if slide.layout == Layout::Cover => {
-                    let lines: String = paragraphs.iter().map(|line| format!("<a:p>{}</a:p>", self.runs(&line.text, Look::default()))).collect();
+                    let lines: String = paragraphs
+                        .iter()
+                        .map(|line| format!("<a:p>{}</a:p>", self.runs(&line.text, Look::default())))
+                        .collect();
                     self.placeholder(r#"type="subTitle" idx="1""#, "", &lines)
                 }
                 Shape::Text(paragraphs) => {
                     // The last box reaches the bottom, so that there is room to type.
                     let is_lowest = slide.shapes[index + 1..].iter().all(|(next, _)| next.x > area.x);
-                    let area = Area { height: if is_lowest { BODY.y + BODY.height - area.y } else { area.height }, ..*area };
-                    let text: String = paragraphs.iter().map(|paragraph| self.paragraph(paragraph, slide.size)).collect();
+                    let area =
+                        Area { height: if is_lowest { BODY.y + BODY.height - area.y } else { area.height }, ..*area };
+                    let text: String =
+                        paragraphs.iter().map(|paragraph| self.paragraph(paragraph, slide.size)).collect();
                     if std::mem::replace(&mut has_body, true) {
                         self.text_box(area, "", FLUSH, &text)
                     } else {
@@ -49,21 +54,31 @@ impl Shapes<'_> {
                     }
                 }
                 Shape::Code(lines) => self.code(lines, *area, deck::code_size(slide.size)),
-                Shape::Table(table, rows) => self.table(table, rows.clone(), *area, deck::table_size(table, slide.size)),
+                Shape::Table(table, rows) => {
+                    self.table(table, rows.clone(), *area, deck::table_size(table, slide.size))
+                }
                 Shape::Picture(index, caption) => self.picture(*index, caption, *area),
                 Shape::Formula(math) => self.formula(math, *area, slide.size),
             };
         }
         if slide.layout == Layout::Content {
-            let field = format!(r#"<a:p><a:fld id="{{5B1D7A52-0C4E-4F7B-9A63-2E8F41C7D905}}" type="slidenum"><a:rPr/><a:t>{number}</a:t></a:fld></a:p>"#);
+            let field = format!(
+                r#"<a:p><a:fld id="{{5B1D7A52-0C4E-4F7B-9A63-2E8F41C7D905}}" type="slidenum"><a:rPr/><a:t>{number}</a:t></a:fld></a:p>"#
+            );
             xml += &self.placeholder(r#"type="sldNum" idx="12""#, "", &field);
         }
         xml
     }
 
     pub fn notes(&mut self, notes: &str) -> String {
-        let lines: String = notes.lines().map(|line| format!("<a:p>{}</a:p>", self.runs(&[Span::words(line.trim())], Look::default()))).collect();
-        let slide = format!(r#"<p:sp><p:nvSpPr>{}<p:cNvSpPr/><p:nvPr><p:ph type="sldImg"/></p:nvPr></p:nvSpPr><p:spPr/></p:sp>"#, self.name("Slide", ""));
+        let lines: String = notes
+            .lines()
+            .map(|line| format!("<a:p>{}</a:p>", self.runs(&[Span::words(line.trim())], Look::default())))
+            .collect();
+        let slide = format!(
+            r#"<p:sp><p:nvSpPr>{}<p:cNvSpPr/><p:nvPr><p:ph type="sldImg"/></p:nvPr></p:nvSpPr><p:spPr/></p:sp>"#,
+            self.name("Slide", "")
+        );
         slide + &self.placeholder(r#"type="body" idx="1""#, "", &lines)
     }
 
@@ -75,7 +90,8 @@ impl Shapes<'_> {
             Layout::Content => ("title", 28.0, 72.0),
         };
         let fits = |size: &f32| deck::count_lines(&slide.title, 780.0 / size) * size * 1.25 <= height;
-        let size = [1.0, 0.85, 0.7].map(|scale: f32| (scale * usual).round()).into_iter().find(fits).unwrap_or(usual / 2.0);
+        let size =
+            [1.0, 0.85, 0.7].map(|scale: f32| (scale * usual).round()).into_iter().find(fits).unwrap_or(usual / 2.0);
         let runs = self.runs(&slide.title, Look { size: (size < usual).then_some(size), ..Look::default() });
         self.placeholder(&format!(r#"type="{kind}""#), "", &format!("<a:p>{runs}</a:p>"))
     }
@@ -95,7 +111,8 @@ impl Shapes<'_> {
     fn text_box(&mut self, area: Area, fill: &str, body: &str, paragraphs: &str) -> String {
         format!(
             r#"<p:sp><p:nvSpPr>{}<p:cNvSpPr txBox="1"/><p:nvPr/></p:nvSpPr><p:spPr>{}{RECTANGLE}{fill}</p:spPr><p:txBody>{body}{paragraphs}</p:txBody></p:sp>"#,
-            self.name("Text", ""), frame("a", area)
+            self.name("Text", ""),
+            frame("a", area)
         )
     }
 
@@ -109,22 +126,44 @@ impl Shapes<'_> {
         };
         let (bullet, hang) = match paragraph.marker {
             None => ("<a:buNone/>".into(), if label.is_empty() { 0.0 } else { paragraph.indent() }),
-            Some(Marker::Bullet) => (format!(r#"<a:buFont typeface="Arial"/><a:buChar char="{}"/>"#, ["–", "•"][paragraph.depth % 2]), INDENT - 4.0),
-            Some(Marker::Number { first, .. }) => (format!(r#"<a:buFont typeface="+mn-lt"/><a:buAutoNum type="arabicPeriod" startAt="{}"/>"#, first.clamp(1, 32_767)), paragraph.hang()),
+            Some(Marker::Bullet) => (
+                format!(r#"<a:buFont typeface="Arial"/><a:buChar char="{}"/>"#, ["–", "•"][paragraph.depth % 2]),
+                INDENT - 4.0,
+            ),
+            Some(Marker::Number { first, .. }) => (
+                format!(
+                    r#"<a:buFont typeface="+mn-lt"/><a:buAutoNum type="arabicPeriod" startAt="{}"/>"#,
+                    first.clamp(1, 32_767)
+                ),
+                paragraph.hang(),
+            ),
         };
         format!(
             r#"<a:p><a:pPr marL="{}" lvl="{}" indent="{}"><a:spcBef><a:spcPts val="{}"/></a:spcBef><a:buClr><a:schemeClr val="accent1"/></a:buClr>{bullet}</a:pPr>{label}{}</a:p>"#,
-            emu(paragraph.indent()), paragraph.depth.max(1) - 1, emu(-hang), hundredths(paragraph.space_before(body)), self.runs(&paragraph.text, look)
+            emu(paragraph.indent()),
+            paragraph.depth.max(1) - 1,
+            emu(-hang),
+            hundredths(paragraph.space_before(body)),
+            self.runs(&paragraph.text, look)
         )
     }
 
     fn code(&mut self, lines: &[&str], area: Area, size: f32) -> String {
         let line = |line: &&str| {
             let span = Span { style: Style { code: true, ..Style::default() }, ..Span::words(*line) };
-            format!(r#"<a:p>{}<a:endParaRPr sz="{}"/></a:p>"#, self.runs(&[span], Look { size: Some(size), ..Look::default() }), hundredths(size))
+            format!(
+                r#"<a:p>{}<a:endParaRPr sz="{}"/></a:p>"#,
+                self.runs(&[span], Look { size: Some(size), ..Look::default() }),
+                hundredths(size)
+            )
         };
         let lines: String = lines.iter().map(line).collect();
-        self.text_box(area, &fill("bg2"), r#"<a:bodyPr wrap="square" lIns="182880" rIns="182880" anchor="ctr"/>"#, &lines)
+        self.text_box(
+            area,
+            &fill("bg2"),
+            r#"<a:bodyPr wrap="square" lIns="182880" rIns="182880" anchor="ctr"/>"#,
+            &lines,
+        )
     }
 
     fn table(&mut self, table: &Table, rows: Range<usize>, area: Area, size: f32) -> String {
@@ -140,29 +179,41 @@ impl Shapes<'_> {
             for (cell, align) in table.rows[index].iter().zip(&table.columns) {
                 xml += &format!(
                     r#"<a:tc><a:txBody><a:bodyPr/><a:p><a:pPr algn="{}"/>{}<a:endParaRPr sz="{}"/></a:p></a:txBody><a:tcPr marL="{side}" marR="{side}" marT="{top}" marB="{top}" anchor="ctr">{bare}<a:lnB w="6350">{}</a:lnB>{shade}</a:tcPr></a:tc>"#,
-                    ["l", "ctr", "r"][*align as usize], self.runs(cell, look), hundredths(size), fill("accent6")
+                    ["l", "ctr", "r"][*align as usize],
+                    self.runs(cell, look),
+                    hundredths(size),
+                    fill("accent6")
                 );
             }
             xml += "</a:tr>";
         }
         format!(
             r#"<p:graphicFrame><p:nvGraphicFramePr>{}<p:cNvGraphicFramePr/><p:nvPr/></p:nvGraphicFramePr>{}<a:graphic><a:graphicData uri="http://schemas.openxmlformats.org/drawingml/2006/table"><a:tbl><a:tblPr firstRow="1"/><a:tblGrid>{xml}</a:tbl></a:graphicData></a:graphic></p:graphicFrame>"#,
-            self.name("Table", ""), frame("p", area)
+            self.name("Table", ""),
+            frame("p", area)
         )
     }
 
     fn picture(&mut self, index: usize, caption: &str, area: Area) -> String {
         let words = [Span::words(caption)];
-        let under = if caption.is_empty() { 0.0 } else { deck::count_lines(&words, area.width / 13.0).min(4.0) * 17.0 + 6.0 };
+        let under =
+            if caption.is_empty() { 0.0 } else { deck::count_lines(&words, area.width / 13.0).min(4.0) * 17.0 + 6.0 };
         let (width, height) = self.document.pictures[index].fit(area.width, area.height - under, 1.5);
         let place = Area { x: area.x + (area.width - width) / 2.0, y: area.y, width, height };
         let mut xml = format!(
             r#"<p:pic><p:nvPicPr>{}<p:cNvPicPr><a:picLocks noChangeAspect="1"/></p:cNvPicPr><p:nvPr/></p:nvPicPr><p:blipFill><a:blip r:embed="{}"/><a:stretch><a:fillRect/></a:stretch></p:blipFill><p:spPr>{}{RECTANGLE}</p:spPr></p:pic>"#,
-            self.name("Picture", caption), self.related.picture(self.document, index, "../"), frame("a", place)
+            self.name("Picture", caption),
+            self.related.picture(self.document, index, "../"),
+            frame("a", place)
         );
         if !caption.is_empty() {
             let runs = self.runs(&words, Look { size: Some(13.0), colour: Some("accent3"), bold: false });
-            xml += &self.text_box(Area { y: area.y + height + 6.0, height: under - 6.0, ..area }, "", FLUSH, &centred(&runs));
+            xml += &self.text_box(
+                Area { y: area.y + height + 6.0, height: under - 6.0, ..area },
+                "",
+                FLUSH,
+                &centred(&runs),
+            );
         }
         xml
     }
@@ -172,7 +223,8 @@ impl Shapes<'_> {
         let font = format!(r#"<a:rPr sz="{}"><a:latin typeface="Cambria Math"/></a:rPr>"#, hundredths(size));
         let equation = format!("<a14:m><m:oMathPara>{}</m:oMathPara></a14:m>", omml::equation(math, &font));
         let line = self.runs(&math.linear(), Look { size: Some(size), ..Look::default() });
-        let [equation, line] = [equation, line].map(|runs| self.text_box(area, "", r#"<a:bodyPr wrap="square" anchor="ctr"/>"#, &centred(&runs)));
+        let [equation, line] = [equation, line]
+            .map(|runs| self.text_box(area, "", r#"<a:bodyPr wrap="square" anchor="ctr"/>"#, &centred(&runs)));
         format!(
             r#"<mc:AlternateContent><mc:Choice xmlns:a14="http://schemas.microsoft.com/office/drawing/2010/main" Requires="a14">{equation}</mc:Choice><mc:Fallback>{line}</mc:Fallback></mc:AlternateContent>"#
         )
@@ -203,7 +255,9 @@ impl Shapes<'_> {
         settings.extend(look.size.map(|size| format!(r#" sz="{}""#, hundredths(size))));
         let mut inner = look.colour.map(fill).unwrap_or_default();
         inner.extend(style.code.then_some(r#"<a:latin typeface="Consolas"/>"#));
-        inner.extend(link.as_ref().map(|link| format!(r#"<a:hlinkClick r:id="{}"/>"#, self.related.add("hyperlink", link))));
+        inner.extend(
+            link.as_ref().map(|link| format!(r#"<a:hlinkClick r:id="{}"/>"#, self.related.add("hyperlink", link))),
+        );
         let language = if words.contains(is_cjk) { "zh-CN" } else { "en-US" };
         format!(r#"<a:r><a:rPr lang="{language}"{settings}>{inner}</a:rPr><a:t>{}</a:t></a:r>"#, escape(words))
     }

@@ -37,10 +37,16 @@ impl Writer {
     /// Embeds the glyphs that are used, under the new ids that `ids` gives them.
     pub fn font(&mut self, font: &Font, ids: &GlyphRemapper) -> Result<Ref, Error> {
         let [whole, glyphs, descriptor, file, texts] = [(); 5].map(|()| self.id());
-        let (subset, is_cff) = (subsetter::subset(font.data, font.index, ids).map_err(Error::crashed)?, font.face.tables().cff.is_some());
+        let (subset, is_cff) =
+            (subsetter::subset(font.data, font.index, ids).map_err(Error::crashed)?, font.face.tables().cff.is_some());
         let name = subset_name(font);
         let name = Name(name.as_bytes());
-        self.pdf.type0_font(whole).base_font(name).encoding_predefined(Name(b"Identity-H")).descendant_font(glyphs).to_unicode(texts);
+        self.pdf
+            .type0_font(whole)
+            .base_font(name)
+            .encoding_predefined(Name(b"Identity-H"))
+            .descendant_font(glyphs)
+            .to_unicode(texts);
 
         let mut cid = self.pdf.cid_font(glyphs);
         cid.subtype(if is_cff { CidFontType::Type0 } else { CidFontType::Type2 });
@@ -63,7 +69,11 @@ impl Writer {
         }
         stream.finish();
         let mut description = self.describe(descriptor, name);
-        if is_cff { description.font_file3(file) } else { description.font_file2(file) };
+        if is_cff {
+            description.font_file3(file)
+        } else {
+            description.font_file2(file)
+        };
         Ok(whole)
     }
 
@@ -72,7 +82,12 @@ impl Writer {
         let ([whole, glyphs, descriptor], name) = ([(); 3].map(|()| self.id()), Name(b"STSong-Light"));
         self.pdf.type0_font(whole).base_font(name).encoding_predefined(Name(b"UniGB-UCS2-H")).descendant_font(glyphs);
         let characters = SystemInfo { ordering: Str(b"GB1"), supplement: 4, ..IDENTITY };
-        self.pdf.cid_font(glyphs).subtype(CidFontType::Type0).base_font(name).system_info(characters).font_descriptor(descriptor);
+        self.pdf
+            .cid_font(glyphs)
+            .subtype(CidFontType::Type0)
+            .base_font(name)
+            .system_info(characters)
+            .font_descriptor(descriptor);
         self.describe(descriptor, name);
         whole
     }
@@ -80,7 +95,10 @@ impl Writer {
     /// Readers use these measures only to draw selections.
     fn describe(&mut self, id: Ref, name: Name) -> pdf_writer::writers::FontDescriptor<'_> {
         let mut description = self.pdf.font_descriptor(id);
-        description.name(name).flags(FontFlags::SYMBOLIC | FontFlags::SERIF).bbox(Rect::new(-1000.0, -1800.0, 4000.0, 1800.0));
+        description
+            .name(name)
+            .flags(FontFlags::SYMBOLIC | FontFlags::SERIF)
+            .bbox(Rect::new(-1000.0, -1800.0, 4000.0, 1800.0));
         description.italic_angle(0.0).ascent(880.0).descent(-220.0).cap_height(700.0).stem_v(80.0);
         description
     }
@@ -110,7 +128,9 @@ impl Writer {
 fn subset_name(font: &Font) -> String {
     let mut hasher = DefaultHasher::new();
     font.used.hash(&mut hasher);
-    let tag: String = hasher.finish().to_le_bytes()[..6].iter().map(|byte| char::from(b'A' + byte % 26)).collect();
-    let names = font.face.names().into_iter().filter(|name| name.name_id == rustybuzz::ttf_parser::name_id::POST_SCRIPT_NAME);
+    let tag: String =
+        Hasher::finish(&hasher).to_le_bytes()[..6].iter().map(|byte| char::from(b'A' + byte % 26)).collect();
+    let names =
+        font.face.names().into_iter().filter(|name| name.name_id == rustybuzz::ttf_parser::name_id::POST_SCRIPT_NAME);
     format!("{tag}+{}", names.filter_map(|name| name.to_string()).next().unwrap_or("Font".into()))
 }

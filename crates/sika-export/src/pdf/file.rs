@@ -40,7 +40,8 @@ pub fn write(document: &Document, pages: &[Frame], headings: &[Heading], fonts: 
         page.pair(Name(b"Resources"), resources);
     }
     writer.pdf.pages(tree).count(ids.len() as i32).kids(ids);
-    let marked: Vec<_> = headings.iter().enumerate().filter_map(|(at, one)| Some((one, *anchors.get(&Anchor::Heading(at))?))).collect();
+    let marked: Vec<_> =
+        headings.iter().enumerate().filter_map(|(at, one)| Some((one, *anchors.get(&Anchor::Heading(at))?))).collect();
     let top = bookmarks(&mut writer, outline, &marked);
     let mut root = writer.pdf.outline(outline);
     if let (Some(first), Some(last)) = (top.first(), top.last()) {
@@ -52,7 +53,13 @@ pub fn write(document: &Document, pages: &[Frame], headings: &[Heading], fonts: 
     Ok(writer.pdf.finish())
 }
 
-fn embed(writer: &mut Writer, id: Ref, document: &Document, fonts: &Fonts, subsets: &[GlyphRemapper]) -> Result<(), Error> {
+fn embed(
+    writer: &mut Writer,
+    id: Ref,
+    document: &Document,
+    fonts: &Fonts,
+    subsets: &[GlyphRemapper],
+) -> Result<(), Error> {
     let mut embedded = Vec::from_iter(fonts.needs_readers_font.then(|| (READERS_FONT, writer.readers_font())));
     for (index, font) in fonts.loaded.iter().enumerate().filter(|(_, font)| !font.used.is_empty()) {
         embedded.push((index, writer.font(font, &subsets[index])?));
@@ -70,9 +77,7 @@ fn embed(writer: &mut Writer, id: Ref, document: &Document, fonts: &Fonts, subse
 
 fn draw(page: &Frame, fonts: &Fonts, subsets: &[GlyphRemapper]) -> Vec<u8> {
     let mut content = Content::new();
-    let same_run = |a: &(f32, f32, Mark), b: &(f32, f32, Mark)| {
-        matches!((&a.2, &b.2), (Mark::Glyph(_, pen), Mark::Glyph(_, next)) if pen == next && a.1 == b.1)
-    };
+    let same_run = |a: &(f32, f32, Mark), b: &(f32, f32, Mark)| matches!((&a.2, &b.2), (Mark::Glyph(_, pen), Mark::Glyph(_, next)) if pen == next && a.1 == b.1);
     for run in page.marks.chunk_by(same_run) {
         let (x, y) = (LEFT + run[0].0, PAPER.1 - TOP - run[0].1);
         match run[0].2 {
@@ -103,7 +108,11 @@ fn take_pen(content: &mut Content, pen: Pen) {
         content.set_stroke_rgb(red, green, blue).set_line_width(pen.size * 0.03);
     }
     content.begin_text().set_font(Name(format!("R{}", pen.font).as_bytes()), pen.size);
-    content.set_text_rendering_mode(if pen.thickened { TextRenderingMode::FillStroke } else { TextRenderingMode::Fill });
+    content.set_text_rendering_mode(if pen.thickened {
+        TextRenderingMode::FillStroke
+    } else {
+        TextRenderingMode::Fill
+    });
 }
 
 fn show(content: &mut Content, run: &[(f32, f32, Mark)], pen: Pen, fonts: &Fonts, subsets: &[GlyphRemapper]) {
@@ -130,9 +139,13 @@ fn links(writer: &mut Writer, page: &Frame, anchors: &Anchors) -> Vec<Ref> {
         let Mark::Link { width, height, to } = mark else { return None };
         let (id, left, top) = (writer.id(), LEFT + x, PAPER.1 - TOP - y);
         let mut link = writer.pdf.annotation(id);
-        link.subtype(AnnotationType::Link).rect(Rect::new(left, top - height, left + width, top)).border(0.0, 0.0, 0.0, None);
+        link.subtype(AnnotationType::Link)
+            .rect(Rect::new(left, top - height, left + width, top))
+            .border(0.0, 0.0, 0.0, None);
         match to {
-            Target::Web(address) => { link.action().action_type(ActionType::Uri).uri(Str(address.as_bytes())); }
+            Target::Web(address) => {
+                link.action().action_type(ActionType::Uri).uri(Str(address.as_bytes()));
+            }
             Target::Here(anchor) => {
                 let (page, height) = *anchors.get(anchor)?;
                 link.action().action_type(ActionType::GoTo).destination().page(page).xyz(0.0, height, None);

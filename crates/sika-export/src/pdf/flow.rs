@@ -71,7 +71,11 @@ impl<'a> Flow<'a> {
     /// `pages` has the number of the page that each heading is on.
     pub fn contents(&mut self, pages: &[usize]) -> Vec<Row> {
         self.gap = 0.0;
-        self.text(&[Span::words(if self.document.is_chinese { "目录" } else { "Contents" })], self.headline(16.0), WIDTH);
+        self.text(
+            &[Span::words(if self.document.is_chinese { "目录" } else { "Contents" })],
+            self.headline(16.0),
+            WIDTH,
+        );
         self.space(8.0);
         let deepest = if self.headings.iter().filter(|heading| heading.level <= 2).count() <= 30 { 2 } else { 1 };
         for (index, page) in pages.iter().enumerate() {
@@ -151,7 +155,8 @@ impl<'a> Flow<'a> {
     }
 
     fn heading(&mut self, level: usize, text: &[Span], width: f32) {
-        let (size, colour, before) = [(16.0, ACCENT, 20.0), (13.0, INK, 13.0), (self.body.size, INK, 10.0)][level.min(3) - 1];
+        let (size, colour, before) =
+            [(16.0, ACCENT, 20.0), (13.0, INK, 13.0), (self.body.size, INK, 10.0)][level.min(3) - 1];
         // Straight under another heading, less is needed.
         self.space(if self.rows.last().is_some_and(|row| row.keeps_next) { 7.0 } else { before });
         let anchor = Anchor::Heading(self.headings.len());
@@ -175,16 +180,22 @@ impl<'a> Flow<'a> {
         if let Some(marker) = marker {
             rows[0].frame.put(-marker.width - 6.0, 0.0, marker);
         }
-        let leads_in = plain(text).ends_with([':', '：']) || matches!(next, Some(Placed { block: Block::Formula(_), .. }));
+        let leads_in =
+            plain(text).ends_with([':', '：']) || matches!(next, Some(Placed { block: Block::Formula(_), .. }));
         rows.last_mut().into_iter().for_each(|row| row.keeps_next |= leads_in);
-        self.space(if next.is_some_and(|next| next.marker.is_some() && (placed.depth > 0 || leads_in)) { 2.5 } else { 7.5 });
+        self.space(if next.is_some_and(|next| next.marker.is_some() && (placed.depth > 0 || leads_in)) {
+            2.5
+        } else {
+            7.5
+        });
     }
 
     fn code(&mut self, code: &str, width: f32) {
         const PADDING: f32 = 8.0;
         let look = Look { size: 10.5, leading: 1.22, justified: false, ..self.body };
         let line = |line: &str| Span { style: Style { code: true, ..Style::default() }, ..Span::words(line) };
-        let lines: Vec<Frame> = code.split('\n').flat_map(|one| self.fonts.lines(&[line(one)], look, width - 2.0 * PADDING)).collect();
+        let lines: Vec<Frame> =
+            code.split('\n').flat_map(|one| self.fonts.lines(&[line(one)], look, width - 2.0 * PADDING)).collect();
         let count = lines.len();
         self.space(7.0);
         for (at, line) in lines.into_iter().enumerate() {
@@ -200,12 +211,18 @@ impl<'a> Flow<'a> {
 
     fn figure(&mut self, index: usize, caption: &str, room: f32) {
         let (width, height) = self.document.pictures[index].fit(room, HEIGHT * 0.5, 0.75);
-        let picture = Frame { width, descent: height, ascent: 0.0, marks: vec![(0.0, 0.0, Mark::Picture { width, height, index })] };
+        let picture = Frame {
+            width,
+            descent: height,
+            ascent: 0.0,
+            marks: vec![(0.0, 0.0, Mark::Picture { width, height, index })],
+        };
         self.space(11.0);
         self.push(picture.centred(room), !caption.is_empty());
         if !caption.is_empty() {
             self.space(4.0);
-            let look = Look { size: 9.5, leading: 1.4, colour: MUTED, align: Align::Centre, justified: false, bold: false };
+            let look =
+                Look { size: 9.5, leading: 1.4, colour: MUTED, align: Align::Centre, justified: false, bold: false };
             self.text(&[Span::words(caption)], look, room);
         }
         self.space(12.0);

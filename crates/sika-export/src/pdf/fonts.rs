@@ -114,7 +114,12 @@ impl Fonts {
     fn shape_run(&mut self, index: usize, text: &str, glyphs: &mut Vec<Glyph>) {
         let Some(font) = self.loaded.get_mut(index) else {
             self.needs_readers_font = true;
-            return glyphs.extend(text.chars().map(|c| Glyph { font: index, id: c as u16, advance: 1.0, offset: (0.0, 0.0) }));
+            return glyphs.extend(text.chars().map(|c| Glyph {
+                font: index,
+                id: c as u16,
+                advance: 1.0,
+                offset: (0.0, 0.0),
+            }));
         };
         let mut buffer = UnicodeBuffer::new();
         buffer.push_str(text);
@@ -158,7 +163,8 @@ impl Fonts {
             system.load_system_fonts();
             system
         });
-        let (families, weight) = if bold { ([&HEI[..], &SONG], Weight::BOLD) } else { ([&SONG[..], &HEI], Weight::NORMAL) };
+        let (families, weight) =
+            if bold { ([&HEI[..], &SONG], Weight::BOLD) } else { ([&SONG[..], &HEI], Weight::NORMAL) };
         let named = |name| system.query(&Query { families: &[Family::Name(name)], weight, ..Query::default() });
         let upright = system.faces().filter(|face| face.style == fontdb::Style::Normal && face.weight.0 < 600);
         let has = |id: &fontdb::ID| match self.from_system.get(id) {

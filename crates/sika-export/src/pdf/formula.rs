@@ -46,7 +46,9 @@ impl Setter<'_> {
     fn set(&mut self, math: &Math, level: Level) -> Frame {
         let em = level.size;
         match math {
-            Math::Symbol(text, Role::Text) => self.fonts.letters(text, Cut::Regular, Look { size: em, ..self.look }, false),
+            Math::Symbol(text, Role::Text) => {
+                self.fonts.letters(text, Cut::Regular, Look { size: em, ..self.look }, false)
+            }
             Math::Symbol(text, Role::Large) => {
                 let height = if level.display { 1.3 * em } else { 0.0 };
                 on_axis(self.stretched(text.chars().next().unwrap_or(' '), height, em, true), em)
@@ -64,7 +66,8 @@ impl Setter<'_> {
             Math::Fraction { top, bottom, bar } => self.fraction(top, bottom, *bar, level),
             Math::Root { body, index } => self.root(body, index.as_deref(), level),
             Math::Scripts { base, below, above, stacked } => {
-                let [below, above] = [below, above].map(|part| part.as_ref().map(|part| self.set(part, level.script())));
+                let [below, above] =
+                    [below, above].map(|part| part.as_ref().map(|part| self.set(part, level.script())));
                 let leans = matches!(&**base, Math::Symbol(text, _) if "∫∬∭∮".contains(text.as_str()));
                 let base = self.set(base, level);
                 if *stacked { stack(base, below, above, em) } else { beside(base, below, above, leans, em) }
@@ -88,7 +91,9 @@ impl Setter<'_> {
         for part in parts {
             let role = match (role_of(part), before) {
                 // A sign, not an operation.
-                (Role::Binary, None | Some(Role::Binary | Role::Relation | Role::Open | Role::Punctuation)) => Role::Ordinary,
+                (Role::Binary, None | Some(Role::Binary | Role::Relation | Role::Open | Role::Punctuation)) => {
+                    Role::Ordinary
+                }
                 (role, _) => role,
             };
             let gap = match (before, role) {
@@ -144,7 +149,11 @@ impl Setter<'_> {
         } else {
             self.stretched(accent.combining, if slant > 0.0 { 0.0 } else { frame.width * 0.9 }, em, false)
         };
-        let y = if accent.under { frame.descent + mark.ascent + 0.1 * em } else { -frame.ascent - mark.descent - 0.07 * em };
+        let y = if accent.under {
+            frame.descent + mark.ascent + 0.1 * em
+        } else {
+            -frame.ascent - mark.descent - 0.07 * em
+        };
         frame.put((frame.width - mark.width) / 2.0 + slant * em, y, Frame { width: 0.0, ..mark });
         frame
     }
@@ -171,7 +180,13 @@ impl Setter<'_> {
                 line.put(x + (width - cell.width) * lean, 0.0, cell);
                 x += width + gap * em;
             }
-            let gap = if frame.descent == 0.0 { 0.0 } else if is_aligned { 0.35 } else { 0.15 };
+            let gap = if frame.descent == 0.0 {
+                0.0
+            } else if is_aligned {
+                0.35
+            } else {
+                0.15
+            };
             frame.put(0.0, frame.descent + line.ascent + gap * em, line);
         }
         frame.width += 0.15 * em;
@@ -185,7 +200,8 @@ impl Setter<'_> {
             return self.fonts.letters(&c.to_string(), Cut::Math, Look { size, ..self.look }, false);
         };
         let variants = font.face.tables().math.and_then(|math| math.variants).filter(|_| length > 0.0);
-        let forms = variants.and_then(|all| if tall { all.vertical_constructions } else { all.horizontal_constructions }.get(id));
+        let forms = variants
+            .and_then(|all| if tall { all.vertical_constructions } else { all.horizontal_constructions }.get(id));
         let mut reach = length;
         for form in forms.into_iter().flat_map(|forms| forms.variants) {
             (id, reach) = (form.variant_glyph, font.ems(form.advance_measurement) * size);
@@ -206,7 +222,11 @@ impl Setter<'_> {
         let edges = font.face.glyph_bounding_box(id).map_or([0; 4], |ink| [ink.x_min, ink.x_max, ink.y_max, ink.y_min]);
         let [left, right, top, bottom] = edges.map(|edge| font.ems(edge) * size);
         let advance = font.advance(id.0) * size;
-        let (x, width) = if advances { (0.0, if advance > 0.0 { advance.max(right - 0.02 * size) } else { 0.0 }) } else { (-left, right - left) };
+        let (x, width) = if advances {
+            (0.0, if advance > 0.0 { advance.max(right - 0.02 * size) } else { 0.0 })
+        } else {
+            (-left, right - left)
+        };
         let pen = Pen { font: Cut::Math as usize, size, colour: self.look.colour, thickened: false };
         Frame { width, ascent: top, descent: -bottom, marks: vec![(x, 0.0, Mark::Glyph(id.0, pen))] }
     }
@@ -241,7 +261,13 @@ fn stack(base: Frame, below: Option<Frame>, above: Option<Frame>, em: f32) -> Fr
 fn beside(mut base: Frame, below: Option<Frame>, above: Option<Frame>, leans: bool, em: f32) -> Frame {
     let (x, is_tall) = (base.width, base.height() > 1.05 * em);
     let rise = if is_tall { base.ascent - 0.3 * em } else { 0.38 * em };
-    let fall = if is_tall { base.descent } else if above.is_some() { 0.27 * em } else { 0.17 * em };
+    let fall = if is_tall {
+        base.descent
+    } else if above.is_some() {
+        0.27 * em
+    } else {
+        0.17 * em
+    };
     if let Some(below) = below {
         base.put(if leans { x * 0.6 } else { x }, fall.max(below.ascent - 0.4 * em), below);
     }

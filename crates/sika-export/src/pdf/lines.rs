@@ -53,7 +53,8 @@ impl<'a> Joined<'a> {
                 Content::Citation(_) => "]",
                 Content::Break => "\n",
             };
-            let is_chinese = string[start..].chars().filter(|&c| is_cjk(c)).count() * 4 > string[start..].chars().count();
+            let is_chinese =
+                string[start..].chars().filter(|&c| is_cjk(c)).count() * 4 > string[start..].chars().count();
             spans.push((start..string.len(), span, is_chinese));
         }
         Self { string, spans }
@@ -115,8 +116,11 @@ impl Fonts {
             slack = if ink == part { 0.0 } else { piece.width - self.piece(span, ink, look, *is_chinese, width).width };
             frame.append(piece);
         }
-        let (last, next) = (text.chars().next_back().unwrap_or(' '), joined.string[range.end..].chars().next().unwrap_or(' '));
-        let meet = |han: char, latin: char| is_cjk(han) && han.is_alphabetic() && (latin.is_ascii_alphanumeric() || latin == '\u{FFFC}');
+        let (last, next) =
+            (text.chars().next_back().unwrap_or(' '), joined.string[range.end..].chars().next().unwrap_or(' '));
+        let meet = |han: char, latin: char| {
+            is_cjk(han) && han.is_alphabetic() && (latin.is_ascii_alphanumeric() || latin == '\u{FFFC}')
+        };
         if meet(last, next) || meet(next, last) || (last == '%' && meet(next, '0')) {
             slack = 0.2 * look.size;
             frame.width += slack;
@@ -133,7 +137,8 @@ impl Fonts {
             Content::Break => return Frame::default(),
             Content::Math(math) => formula::set(self, math, Look { colour, ..look }, false, width),
             Content::Citation(number) => {
-                let mut frame = self.label(&format!("[{number}]"), Look { size: size * 0.68, colour: ACCENT, bold: false, ..look });
+                let mut frame =
+                    self.label(&format!("[{number}]"), Look { size: size * 0.68, colour: ACCENT, bold: false, ..look });
                 frame.link(Target::Here(Anchor::Reference(*number)));
                 return frame.shifted(0.04 * size, -0.36 * size);
             }
@@ -147,7 +152,8 @@ impl Fonts {
                 };
                 let drop = if style.raised { -0.36 } else { 0.16 * f32::from(style.lowered) };
                 let scale = if drop == 0.0 { scale } else { scale * 0.68 };
-                self.letters(part, cut, Look { size: size * scale, colour, ..look }, is_chinese).shifted(0.0, drop * size)
+                self.letters(part, cut, Look { size: size * scale, colour, ..look }, is_chinese)
+                    .shifted(0.0, drop * size)
             }
         };
         if style.struck {

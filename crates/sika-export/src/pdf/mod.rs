@@ -70,7 +70,10 @@ fn warn(fonts: &Fonts, warnings: &mut Vec<String>) {
         );
     }
     if !fonts.missing.is_empty() {
-        warnings.push(format!("no installed font prints {}, so □ stands in", String::from_iter(fonts.missing.iter().take(20))));
+        warnings.push(format!(
+            "no installed font prints {}, so □ stands in",
+            String::from_iter(fonts.missing.iter().take(20))
+        ));
     }
     let mut texts = fonts.loaded.iter().flat_map(|font| font.used.values());
     if texts.any(|text| text.contains(|c| matches!(c, '\u{5D0}'..='\u{6FF}'))) {

@@ -3,7 +3,8 @@
 use std::process::Stdio;
 use std::time::Duration;
 
-use base64::prelude::*;
+use base64::Engine as _;
+use base64::prelude::BASE64_STANDARD;
 use reqwest::{Client, RequestBuilder, StatusCode};
 use serde_json::{Value, json};
 use tokio::process::Command;
@@ -69,11 +70,14 @@ impl Engine {
                     "audio": {"voice_type": voice, "encoding": "wav"},
                     "request": {"reqid": uuid::Uuid::new_v4().to_string(), "text": words, "operation": "query"},
                 });
-                let (status, reply) = send(client.post(url).header("authorization", format!("Bearer;{token}")).json(&body)).await?;
+                let (status, reply) =
+                    send(client.post(url).header("authorization", format!("Bearer;{token}")).json(&body)).await?;
                 let answer: Value = serde_json::from_slice(&reply).unwrap_or_default();
                 match (answer["code"].as_u64(), answer["data"].as_str()) {
                     (Some(3000), Some(sound)) => Ok(BASE64_STANDARD.decode(sound)?),
-                    (code, _) => Err(refusal(url, status, &reply, matches!(code, Some(3003 | 3005 | 3030..=3032 | 3040)))),
+                    (code, _) => {
+                        Err(refusal(url, status, &reply, matches!(code, Some(3003 | 3005 | 3030..=3032 | 3040))))
+                    }
                 }
             }
             Self::Piper(program) => run(Command::new(program).args(["--model", voice, "--output_file"]), words).await,
@@ -128,6 +132,9 @@ async fn run(command: &mut Command, words: &str) -> Result<Vec<u8>, Fault> {
     tokio::fs::read(sound).await.ok().filter(|_| output.status.success()).ok_or_else(|| {
         let said = String::from_utf8_lossy(&output.stderr);
         let program = command.as_std().get_program().display();
-        Fault::Lasting(format!("{program} said: {}. Check `speech.voices`", said.trim().lines().last().unwrap_or("nothing")))
+        Fault::Lasting(format!(
+            "{program} said: {}. Check `speech.voices`",
+            said.trim().lines().last().unwrap_or("nothing")
+        ))
     })
 }

@@ -31,7 +31,8 @@ pub async fn record(script: &Script, speech: &Speech) -> Result<(Vec<u8>, String
         }
     }
     let mut spoken = stream::iter(jobs).buffered(AT_ONCE);
-    let mut transcript = if script.title.is_empty() { String::new() } else { format!("# {}\n\n", literal(&script.title)) };
+    let mut transcript =
+        if script.title.is_empty() { String::new() } else { format!("# {}\n\n", literal(&script.title)) };
     let (mut episode, mut last_turn) = (Sound { rate: 24_000, samples: Vec::new() }, None);
     while let Some(passage) = spoken.next().await {
         let (turn, sound) = passage.map_err(Error::Speech)?;

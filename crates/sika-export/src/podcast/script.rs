@@ -32,7 +32,8 @@ impl Script {
         let speakers = speakers(&text)?;
         let mut turns: Vec<(usize, String)> = Vec::new();
         for line in text.lines() {
-            let turn = labelled(line).and_then(|(name, words)| Some((speakers.iter().position(|one| one == name)?, words)));
+            let turn =
+                labelled(line).and_then(|(name, words)| Some((speakers.iter().position(|one| one == name)?, words)));
             match (turn, turns.last_mut()) {
                 (Some((speaker, words)), _) => turns.push((speaker, words.into())),
                 (None, Some((_, words))) => *words = format!("{words} {line}").trim().into(),

@@ -67,13 +67,15 @@ impl Speech {
         let SpeechConfig { provider, base_url, api_key, model, app_id, cluster, voices } = self.config.clone();
         let lacks = |what: &str| crate::Error::Speech(format!("it needs {what}"));
         let url = |usual, path| format!("{}/{path}", base_url.as_deref().unwrap_or(usual).trim_end_matches('/'));
-        let program = |name| std::env::split_paths(&self.path).map(|folder| folder.join(name)).find(|file| file.is_file());
+        let program =
+            |name| std::env::split_paths(&self.path).map(|folder| folder.join(name)).find(|file| file.is_file());
         let (engine, usual_voices) = match provider {
             Some(Provider::Openai) if api_key.is_none() && base_url.is_none() => {
                 return Err(lacks("`speech.api_key` or OPENAI_API_KEY"));
             }
             Some(Provider::Openai) => {
-                let (url, model) = (url("https://api.openai.com/v1", "audio/speech"), model.unwrap_or("gpt-4o-mini-tts".into()));
+                let (url, model) =
+                    (url("https://api.openai.com/v1", "audio/speech"), model.unwrap_or("gpt-4o-mini-tts".into()));
                 (Engine::OpenAi { url, key: api_key, model }, ["nova", "onyx"])
             }
             Some(Provider::Volcengine) => (

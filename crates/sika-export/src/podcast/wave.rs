@@ -31,7 +31,8 @@ impl Sound {
     pub fn to_wav(&self) -> Vec<u8> {
         let length = self.samples.len() as u32 * 2;
         let format = [16, 1 << 16 | 1, self.rate, self.rate * 2, 16 << 16 | 2].map(u32::to_le_bytes).concat();
-        let mut file = [b"RIFF", &(length + 36).to_le_bytes()[..], b"WAVEfmt ", &format, b"data", &length.to_le_bytes()].concat();
+        let mut file =
+            [b"RIFF", &(length + 36).to_le_bytes()[..], b"WAVEfmt ", &format, b"data", &length.to_le_bytes()].concat();
         file.extend(self.samples.iter().flat_map(|sample| sample.to_le_bytes()));
         file
     }

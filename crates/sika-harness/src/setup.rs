@@ -10,6 +10,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::config::{Config, Settings};
+use crate::deliverables::Exporter;
 use crate::folds::Folds;
 use crate::follow::Feeds;
 use crate::guard::Policy;
@@ -27,6 +28,7 @@ pub struct Setup {
     /// The embedding program's, which come last in the chain.
     pub middleware: Vec<Arc<dyn Middleware>>,
     pub policy: Policy,
+    pub exporter: Exporter,
     pub feeds: Feeds,
     pub folds: Arc<Folds>,
     pub http: sika_browse::Http,
@@ -77,8 +79,10 @@ impl Setup {
         let models = Roster::new(&config, extras.models.clone(), extras.tape.clone());
         crate::middleware::budget::check(&config.settings, &models).map_err(HarnessError::Invalid)?;
         let http = sika_browse::Http::new(&config.settings.web).map_err(HarnessError::Invalid)?;
+        let exporter = Exporter::new(&config);
         Ok(Self {
-            tools: offers(&config, &store, &sandboxes, extras.tools.clone()).map_err(HarnessError::Invalid)?,
+            tools: offers(&config, &store, &sandboxes, &exporter, extras.tools.clone())
+                .map_err(HarnessError::Invalid)?,
             policy: Policy::new(&config.settings.guardrails).map_err(HarnessError::Invalid)?,
             middleware: extras.middleware.clone(),
             mcp: Arc::new(Servers::new(store.clone(), http.clone())),
@@ -94,6 +98,7 @@ impl Setup {
             store,
             sandboxes,
             models,
+            exporter,
         })
     }
 

@@ -4,6 +4,7 @@
 //! `async fn(&Path) -> Result<Vec<Figure>>` that takes the binary, and list it in [`SCENARIOS`].
 
 mod documents;
+mod export;
 mod figure;
 mod load;
 mod meter;
@@ -36,6 +37,8 @@ const SCENARIOS: &[Scenario<Path, Vec<Figure>>] = scenarios![
     tools::big_write,
     documents::small,
     documents::large,
+    export::english,
+    export::chinese,
     load::hundred_turns,
     load::thousand_turns,
     load::crowd,

@@ -4,6 +4,7 @@
 
 mod analysis;
 mod full_disk;
+mod export;
 mod gguf;
 mod inference;
 mod llama;
@@ -27,6 +28,8 @@ const SCENARIOS: &[Scenario<Parts, ()>] = scenarios![
     analysis::chart_from_a_workbook,
     analysis::pip_and_npm_install,
     analysis::without_namespaces,
+    export::office_files_read_back,
+    export::espeak_speaks,
     inference::answer_without_config,
     inference::chat_completions,
     inference::responses,

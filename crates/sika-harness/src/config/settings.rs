@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 use sika_browse::WebConfig;
+use sika_export::SpeechConfig;
 use sika_sandbox::SandboxConfig;
 
 use super::Guardrails;
@@ -49,6 +50,7 @@ section!(Settings {
     web: WebConfig = WebConfig::default(),
     mcp: sika_mcp::Limits = sika_mcp::Limits::default(),
     tool_search: ToolSearch = ToolSearch::default(),
+    speech: SpeechConfig = SpeechConfig::default(),
     uploads: Uploads = Uploads::default(),
     tool_output: ToolOutputLimits = ToolOutputLimits::default(),
     read_before_write: Switch = Switch::default(),

@@ -6,6 +6,7 @@ mod assistants;
 mod catalogue;
 mod conversation;
 mod crons;
+mod deliverables;
 mod export;
 mod feedback;
 mod items;
@@ -62,6 +63,7 @@ pub fn all() -> Routes {
         .section("Going back", rewind::routes)
         .section("Files", uploads::routes)
         .section("Files", artifacts::routes)
+        .section("Files", deliverables::routes)
         .section("Assistants", assistants::routes)
         .section("Agents", agents::routes)
         .section("Skills", skills::routes)

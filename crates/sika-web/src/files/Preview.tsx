@@ -13,6 +13,7 @@ import { Button, CopyButton } from "../ui/Button";
 import { Icon } from "../ui/Icon";
 import { Alert, Empty, Loaded, useLoad } from "../ui/states";
 import { toast } from "../ui/toast";
+import { ExportMenu } from "./ExportMenu";
 import { iconOf, kindOf, languageOf } from "./kinds";
 import { Sheet } from "./Sheet";
 import { MAX_BYTES, readText, saveText, type TextFile } from "./text";
@@ -86,6 +87,7 @@ function TextPreview({ path }: { path: string }) {
         />
       )}
       {!file.value.isCut && <CopyButton text={file.value.text} />}
+      {kindOf(path) === "markdown" && <ExportMenu path={path} />}
     </>
   );
   const size = bytes(MAX_BYTES);

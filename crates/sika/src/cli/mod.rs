@@ -4,6 +4,7 @@ mod audit;
 mod chat;
 mod convert;
 mod doctor;
+mod export;
 mod import;
 mod mcp;
 mod run;
@@ -46,6 +47,8 @@ enum Command {
     Threads(threads::Threads),
     /// Print a document as Markdown, as the agent reads it
     Convert(convert::Convert),
+    /// Turn a Markdown file into a PDF, Word, HTML, LaTeX or PowerPoint file, or a podcast
+    Export(export::Export),
     /// Check the config, each model, the sandbox and the data folder
     Doctor(Places),
     /// Print the log of commands and guardrail decisions, as JSON lines
@@ -71,6 +74,7 @@ impl Cli {
             Command::Threads(threads) => threads.run().await,
             Command::Completions { shell } => completions(shell),
             Command::Convert(convert) => convert.run().await,
+            Command::Export(export) => export.run().await,
             Command::Doctor(places) => doctor::run(&places).await,
             Command::Audit(audit) => audit.run().await,
             Command::Skills(skills) => skills.run().await,

@@ -3,6 +3,7 @@
 mod agent;
 mod api;
 mod convert;
+mod export;
 mod import;
 mod mcp;
 mod models;

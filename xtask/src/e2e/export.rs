@@ -1,0 +1,44 @@
+//! The examples, exported and then read by other people's programs. The files stay in the cache, to be looked at.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use tokio::process::Command;
+
+use super::Parts;
+use crate::programs::{cache, stdout_of};
+
+pub async fn office_files_read_back(parts: &Parts) -> Result<()> {
+    for name in ["report.docx", "report.zh.docx", "report.zh.pptx", "slides.pptx"] {
+        export(parts, name).await?;
+    }
+    let readers = cache()?.join("office-readers");
+    if !readers.join("bin/pip").exists() {
+        stdout_of(Command::new("python3").args(["-m", "venv"]).arg(&readers)).await?;
+    }
+    let python = || Command::new(readers.join("bin/python"));
+    stdout_of(python().args(["-m", "pip", "install", "--quiet", "python-docx~=1.1", "python-pptx~=1.0"])).await?;
+    stdout_of(python().args(["-c", include_str!("read_back.py")]).arg(cache()?.join("exports"))).await.map(drop)
+}
+
+pub async fn espeak_speaks(parts: &Parts) -> Result<()> {
+    let install = "command -v espeak-ng || { apt-get update -qq && apt-get install -qq --yes espeak-ng; }";
+    stdout_of(Command::new("sh").args(["-c", install])).await.context("install espeak-ng")?;
+    let path = export(parts, "podcast.wav").await?;
+    let wav = std::fs::read(&path)?;
+    let samples: Vec<i16> = wav[44..].as_chunks().0.iter().map(|pair| i16::from_le_bytes(*pair)).collect();
+    let loud_seconds = samples.chunks(22_050).filter(|second| second.iter().any(|sample| *sample > 4000)).count();
+    ensure!((12..40).contains(&loud_seconds), "fifty words took {loud_seconds} s");
+    let transcript = std::fs::read_to_string(path.with_extension("transcript.md"))?;
+    ensure!(transcript.matches("**Analyst** (0:").count() == 2, "the transcript is:\n{transcript}");
+    Ok(())
+}
+
+/// From the example of the same name.
+async fn export(parts: &Parts, name: &str) -> Result<PathBuf> {
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("../examples/export").join(name).with_extension("md");
+    let (home, output) = (parts.empty_home(), cache()?.join("exports").join(name));
+    let mut command = home.command(&parts.binary);
+    stdout_of(command.arg("export").arg(source).arg("-o").arg(&output).arg("--data-dir").arg(home.data_dir())).await?;
+    Ok(output)
+}

@@ -3,8 +3,8 @@
 //! To add one, write an `async fn(&Parts) -> Result<()>` and list it in [`SCENARIOS`].
 
 mod analysis;
-mod full_disk;
 mod export;
+mod full_disk;
 mod gguf;
 mod inference;
 mod llama;

@@ -12,13 +12,8 @@ pub async fn office_files_read_back(parts: &Parts) -> Result<()> {
     for name in ["report.docx", "report.zh.docx", "report.zh.pptx", "slides.pptx"] {
         export(parts, name).await?;
     }
-    let readers = cache()?.join("office-readers");
-    if !readers.join("bin/pip").exists() {
-        stdout_of(Command::new("python3").args(["-m", "venv"]).arg(&readers)).await?;
-    }
-    let python = || Command::new(readers.join("bin/python"));
-    stdout_of(python().args(["-m", "pip", "install", "--quiet", "python-docx~=1.1", "python-pptx~=1.0"])).await?;
-    stdout_of(python().args(["-c", include_str!("read_back.py")]).arg(cache()?.join("exports"))).await.map(drop)
+    let mut python = Command::new(super::sdk::python_programs().await?.join("python"));
+    stdout_of(python.args(["-c", include_str!("read_back.py")]).arg(cache()?.join("exports"))).await.map(drop)
 }
 
 pub async fn espeak_speaks(parts: &Parts) -> Result<()> {

@@ -2,14 +2,14 @@
 
 import os
 import sys
-from importlib import import_module
+from typing import Any
 
-# By name, since they are not installed where this file is linted.
-docx, pptx = import_module("docx"), import_module("pptx")
+import docx
+import pptx
 
 
 def check_report(name: str, title: str, heading: str, cell: str) -> None:
-    document = docx.Document(name)
+    document: Any = docx.Document(name)
     styled: dict[str, list[str]] = {}
     for paragraph in document.paragraphs:
         styled.setdefault(paragraph.style.name, []).append(paragraph.text)
@@ -24,7 +24,7 @@ def check_report(name: str, title: str, heading: str, cell: str) -> None:
 
 
 def check_bounds(name: str) -> None:
-    deck = pptx.Presentation(name)
+    deck: Any = pptx.Presentation(name)
     for slide in deck.slides:
         for shape in slide.shapes:
             assert 0 <= shape.left <= shape.left + shape.width <= deck.slide_width, (name, shape.name)
@@ -32,7 +32,8 @@ def check_bounds(name: str) -> None:
 
 
 def check_deck(name: str) -> None:
-    cover, points, section, chart, table, _, references = pptx.Presentation(name).slides
+    deck: Any = pptx.Presentation(name)
+    cover, points, section, chart, table, _, references = deck.slides
     assert [slide.slide_layout.name for slide in (cover, points, section)] == ["Cover", "Title and content", "Section"]
     assert cover.shapes.title.text == "Accelerator supply in the fourth quarter"
     assert [line.level for line in points.placeholders[1].text_frame.paragraphs] == [0, 0, 0, 1, 1]

@@ -3,7 +3,6 @@
 mod agent;
 mod api;
 mod convert;
-mod export;
 mod import;
 mod mcp;
 mod models;

@@ -73,7 +73,7 @@ fn sources() -> PathBuf {
 }
 
 /// Installs the requirements into the cache, and returns the `bin` folder.
-async fn python_programs() -> Result<PathBuf> {
+pub(super) async fn python_programs() -> Result<PathBuf> {
     let environment = cache()?.join("sdk");
     let programs = environment.join("bin");
     if !programs.join("pip").exists() {

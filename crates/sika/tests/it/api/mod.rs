@@ -3,6 +3,7 @@
 mod accounts;
 mod assistants;
 mod bad_input;
+mod export;
 mod gateway;
 mod ownership;
 mod queue;

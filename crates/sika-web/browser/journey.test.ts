@@ -78,6 +78,16 @@ test("the printed link leads to set-up, where the scripted example needs no mode
   await look(page, "example");
 });
 
+test("the page has a strict policy, and only its hashed files are kept for good", async () => {
+  const index = await fetch(`${server.origin}/settings/models`);
+  expect(index.headers.get("content-security-policy")).toMatch(/^default-src 'self';/);
+  expect(index.headers.get("cache-control")).toBe("no-cache");
+  const script = await fetch(server.origin + /\/assets\/[\w-]+\.js/.exec(await index.text())?.[0]);
+  expect(script.headers.get("cache-control")).toContain("immutable");
+  expect(script.headers.get("content-encoding")).toBe("gzip");
+  expect((await fetch(`${server.origin}/assets/gone.js`)).status).toBe(404);
+});
+
 test("set-up tests a model and opens a chat", async () => {
   await follow("New chat");
   await page.getByText(/compatible/i).click();
@@ -203,8 +213,7 @@ test("a fork has the chat and its files as they were at that turn", async () => 
   await see("the table and the working", transcript);
   expect(await transcript.getByText("The page is ready.").count()).toBe(0);
   expect(await button("Resume").count()).toBe(0);
-  await composer.fill("/fi");
-  await look(page, "commands");
+  await composer.fill("/fil");
   await composer.press("Enter");
   await button(/^report\.md/, panel).waitFor();
   expect(await button(/^page\.html/, panel).count()).toBe(0);
@@ -267,6 +276,28 @@ test("a run shows live output, and can be steered, paused, resumed and stopped",
   await see("Stopped.");
 });
 
+test("a call can be rejected or changed, and a command answers with a notice", async () => {
+  await send("Copy it twice");
+  await click("Reject");
+  await fill("Tell the agent why (optional)", "Not there");
+  await click("Reject");
+  await see("cp second", page.locator(".question"));
+  await click("Change it");
+  await fill("Arguments, as JSON", '{"command": "echo $((6 * 7))"}');
+  await click("Run with these");
+  await see("That is settled.");
+  await idle();
+  for (const call of ["first", "second"]) await click(new RegExp(`cp ${call}`), transcript);
+  await see(/Not there/, transcript);
+  await see(/42/, transcript.locator(".call"));
+  await composer.fill("/");
+  await page.getByRole("option", { name: /skill-creator/ }).waitFor();
+  await look(page, "commands");
+  await send("/compact");
+  await see("Done.", transcript.getByRole("status"));
+  await idle();
+});
+
 test("dropped and pasted files are attached, and each kind has its preview", async () => {
   const give = (how: "drop" | "paste", name: string, content: Buffer) =>
     composer.evaluate(
@@ -285,6 +316,7 @@ test("dropped and pasted files are attached, and each kind has its preview", asy
   await give("drop", "page.pdf", await page.pdf());
   await give("drop", "silence.wav", secondOfSilence());
   await give("drop", "data.bin", Buffer.from([0, 1, 2]));
+  await give("drop", "gbk.csv", Buffer.from("b5d8c7f82c310d0ac4cf2c320d0a", "hex"));
   await give("drop", "empty.txt", Buffer.from([]));
   await button("Remove empty.txt").waitFor();
   await look(page, "attachments");
@@ -295,6 +327,9 @@ test("dropped and pasted files are attached, and each kind has its preview", asy
   await expect.poll(() => panel.locator("audio").evaluate((audio: HTMLAudioElement) => audio.duration)).toBe(1);
   await click("empty.txt", transcript);
   await button("Edit the file").waitFor();
+  await click("gbk.csv", transcript);
+  await click("Read it as GBK");
+  await panel.getByRole("columnheader", { name: "地区" }).waitFor();
   await click("data.bin", transcript);
   await see("No preview for this file");
   await look(page, "no-preview");
@@ -351,7 +386,12 @@ test("settings make an agent, a user, a key and a password", async () => {
   await fill("Instructions", "Find the weak spots.");
   await look(page, "agent-form");
   await click("Save");
-  await button("Actions for reviewer").waitFor();
+  await click("Chat");
+  await send("Look at these");
+  await see("I have them.");
+  await page.reload();
+  await button("Agent reviewer").waitFor();
+  await follow("Settings");
   await follow("Users");
   await click("Add a user");
   await fill("Email", "member@example.com");
@@ -375,6 +415,14 @@ test("settings make an agent, a user, a key and a password", async () => {
   await click("Save");
   await page.getByLabel("Current password").waitFor();
   await look(page, "account");
+});
+
+test("a chat that is gone says so", async () => {
+  intended = /status of 404/;
+  await page.goto(`${server.origin}/chat/gone`);
+  await see("There is no such chat");
+  await look(page, "missing");
+  await page.goto(`${server.origin}/settings/account`);
 });
 
 test("after signing out, the password signs in", async () => {

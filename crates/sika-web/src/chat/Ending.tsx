@@ -83,8 +83,11 @@ function Outcome({ run }: { run: Run }) {
   }
   if (run.status === "error") return <Alert action={button(RefreshCw, t("Try again", "重试"))}>{run.message}</Alert>;
   if (run.message) return <Alert tone="warn">{run.message}</Alert>;
+  const isAnswer = conversation.messages.value.at(-1)?.run === run.run_id;
   // They cost a model call, so opening an old chat asks for none.
-  return conversation.justEnded.value && models.value[0] ? <Suggestions key={run.run_id} /> : null;
+  return conversation.justEnded.value === run.run_id && isAnswer && models.value[0] ? (
+    <Suggestions key={run.run_id} />
+  ) : null;
 }
 
 function Suggestions() {

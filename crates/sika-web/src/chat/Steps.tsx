@@ -15,6 +15,7 @@ import {
   MessageCircleQuestion,
   PackageOpen,
   Search,
+  Sparkles,
   SquareTerminal,
   Wrench,
 } from "lucide";
@@ -51,6 +52,7 @@ const tools = (): Record<string, [IconNode, string, string?]> => ({
   image_search: [Image, t("Search for images", "搜索图片"), "query"],
   web_fetch: [Globe, t("Read page", "阅读网页"), "url"],
   view_image: [Image, t("Look at", "查看图片"), "image_path"],
+  skill: [Sparkles, t("Use a skill", "使用技能"), "name"],
   write_todos: [ListChecks, t("Update the plan", "更新计划")],
   present_files: [PackageOpen, t("Hand over", "交付文件"), "filepaths"],
   ask_clarification: [MessageCircleQuestion, t("Ask", "提问"), "question"],

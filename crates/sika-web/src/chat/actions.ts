@@ -29,10 +29,10 @@ function startRun(thread: string, body: object) {
   return api.post<Run>(`${threadUrl(thread)}/runs`, { context, ...body });
 }
 
-async function changed(conversation: Conversation) {
+async function changed(conversation: Conversation, started?: string | null) {
   conversation.notices.value = [];
   threadsChanged();
-  await conversation.refresh();
+  await conversation.refresh(started);
 }
 
 export async function upload(thread: string, files: File[]): Promise<Attachment[]> {
@@ -67,7 +67,7 @@ export async function begin(thread: string, text: string, files: Attachment[]) {
 export async function say(conversation: Conversation, text: string, files: Attachment[] = []) {
   const sent = await post(conversation.thread, text, files);
   conversation.waiting.value = [...conversation.waiting.value, sent];
-  void changed(conversation);
+  void changed(conversation, sent.run);
 }
 
 /** Plays a turn again from its start, with other words if they are given. The files go back too. */
@@ -78,8 +78,7 @@ export async function replay(conversation: Conversation, messageId: string, text
         human_message_id: messageId,
         replacement_text: text,
       }));
-  await startRun(conversation.thread, { input, checkpoint, metadata });
-  await changed(conversation);
+  await changed(conversation, (await startRun(conversation.thread, { input, checkpoint, metadata })).run_id);
 }
 
 export async function fork(conversation: Conversation, messageId: string) {
@@ -98,8 +97,8 @@ export async function goBack(conversation: Conversation, checkpoint: string) {
 
 /** Goes on from where the latest run stopped, with the answers to its questions if it had any. */
 export async function resume(conversation: Conversation, answer?: Record<string, unknown>) {
-  await api.post(`${conversation.url}/runs`, answer ? { command: { resume: answer } } : {});
-  await changed(conversation);
+  const run = await api.post<Run>(`${conversation.url}/runs`, answer ? { command: { resume: answer } } : {});
+  await changed(conversation, run.run_id);
 }
 
 /** A message that was waiting to steer the run is not lost: it runs next. */

@@ -1,9 +1,11 @@
 // Slash commands, and the list that offers them while one is being typed.
 
-import { useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
+import { api } from "../api/http";
 import { t } from "../language";
 import { go } from "../router";
 import { exportThread } from "../shell/threads";
+import { useLoad } from "../ui/states";
 import type { Chat } from "./conversation";
 
 interface Command {
@@ -34,12 +36,26 @@ function commandsFor(chat?: Chat): Command[] {
   ];
 }
 
+async function loadSkills(): Promise<Command[]> {
+  const { skills } = await api.get<{ skills: { name: string; description: string; enabled: boolean }[] }>(
+    "/api/skills",
+  );
+  return skills
+    .filter(({ enabled }) => enabled)
+    .map(({ name, description }) => ({ name: `/${name}`, about: description }));
+}
+
 export function useCommands(text: string, write: (text: string) => void, chat?: Chat) {
   const [moves, setMoves] = useState(0);
   const [dismissed, dismiss] = useState("");
-  const all = commandsFor(chat);
-  const offered = text.startsWith("/") && text !== dismissed ? all.filter(({ name }) => name.startsWith(text)) : [];
+  const isTyping = text.startsWith("/");
+  const skills = useLoad(async () => (isTyping ? loadSkills() : []), [isTyping]).value ?? [];
+  const all = [...commandsFor(chat), ...skills];
+  const offered = isTyping && text !== dismissed ? all.filter(({ name }) => name.startsWith(text)) : [];
   const current = offered.at(moves % offered.length);
+  useLayoutEffect(() => {
+    document.getElementById(`command${current?.name}`)?.scrollIntoView({ block: "nearest" });
+  }, [current?.name]);
   const choose = ({ name, run }: Command) => {
     write(run ? "" : `${name} `);
     setMoves(0);
@@ -55,7 +71,8 @@ export function useCommands(text: string, write: (text: string) => void, chat?: 
     },
     /** Returns whether the key was for the list. */
     takes(event: KeyboardEvent) {
-      if (!current) return false;
+      // One that is typed in full is sent as it is.
+      if (!current || (event.key === "Enter" && current.name === text)) return false;
       if (event.key === "ArrowDown" || event.key === "ArrowUp") setMoves(moves + (event.key === "ArrowUp" ? -1 : 1));
       else if (event.key === "Enter" || event.key === "Tab") choose(current);
       else if (event.key === "Escape") dismiss(text);

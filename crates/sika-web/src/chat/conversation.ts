@@ -73,11 +73,14 @@ export class Conversation {
     this.#closing.abort();
   }
 
-  /** Catches up with the server, and stays with it for as long as runs are under way. */
-  async refresh() {
+  /**
+   * Catches up with the server, and stays with it for as long as runs are under way.
+   * A run that was `started` just now is followed even if it has ended, since only its stream has its notices.
+   */
+  async refresh(started?: string | null) {
     try {
       const page = await this.#read();
-      if (!this.#isWatching) void this.#watch(page);
+      if (!this.#isWatching) void this.#watch(page, this.activeId.value ?? started);
     } catch (error) {
       this.error.value = error;
     }
@@ -94,11 +97,11 @@ export class Conversation {
     });
   }
 
-  async #watch(first: MessagePage) {
+  async #watch(firstPage: MessagePage, firstRun?: string | null) {
     this.#isWatching = true;
     const { signal } = this.#closing;
     try {
-      for (let page = first, run = this.activeId.value; run && !signal.aborted; run = this.activeId.value) {
+      for (let page = firstPage, run = firstRun; run && !signal.aborted; run = this.activeId.value) {
         const id = run;
         // From the latest reply on, the stream has all that a page lacks, such as sub-agents at work.
         const from = page.data.findLast((row) => row.run_id === id && row.content.type === "ai")?.seq;
@@ -111,6 +114,7 @@ export class Conversation {
         page = await this.#read();
         this.#setDraft(undefined);
         [this.justEnded.value, this.retrying.value, this.output.value] = [id, "", {}];
+        this.#acknowledge(id);
         threadsChanged();
       }
     } catch (error) {
@@ -118,6 +122,13 @@ export class Conversation {
     } finally {
       this.#isWatching = false;
     }
+  }
+
+  /** A command such as `/compact` leaves no message to show that it worked. */
+  #acknowledge(id: string) {
+    const hasWorked = this.runs.value.some((run) => run.run_id === id && run.status === "success");
+    const isSilent = !this.notices.value[0] && !this.messages.value.some(({ run }) => run === id);
+    if (hasWorked && isSilent) this.notices.value = [t("Done.", "已完成。")];
   }
 
   /** Readings take turns, so that an old one never overwrites a newer. */

@@ -26,7 +26,7 @@ export function Preview({ path }: { path: string }) {
   const url = fileUrl(conversation.thread, path);
   const media = {
     image: <img src={url} alt={name} />,
-    pdf: <iframe src={url} title={name} />,
+    pdf: <iframe src={`${url}#navpanes=0&view=FitH`} title={name} />,
     // biome-ignore lint/a11y/useMediaCaption: the file is the user's, and has none
     audio: <audio src={url} controls />,
     // biome-ignore lint/a11y/useMediaCaption: as above
@@ -64,7 +64,8 @@ const unsaved = new Map<string, { file: TextFile; text: string }>();
 
 function TextPreview({ path }: { path: string }) {
   const { conversation } = useChat();
-  const file = useLoad(() => readText(conversation.thread, path), [useFilesVersion()]);
+  const [encoding, setEncoding] = useState("utf-8");
+  const file = useLoad(() => readText(conversation.thread, path, encoding), [encoding, useFilesVersion()]);
   const [showsSource, setShowsSource] = useState(false);
   const [edited, setEdited] = useState(unsaved.get(fileUrl(conversation.thread, path))?.file);
   if (edited) return <Editor path={path} file={edited} onDone={() => [setEdited(undefined), file.reload()]} />;
@@ -78,7 +79,7 @@ function TextPreview({ path }: { path: string }) {
           onClick={() => setShowsSource(!showsSource)}
         />
       )}
-      {!file.value.isCut && (
+      {!file.value.isCut && encoding === "utf-8" && (
         <Button
           icon={Pencil}
           label={t("Edit the file", "编辑文件")}
@@ -94,9 +95,13 @@ function TextPreview({ path }: { path: string }) {
   return (
     <Frame path={path} tools={tools}>
       <Loaded from={file}>
-        {({ text, isCut }) =>
+        {({ text, isCut, isBinary }) =>
           text === undefined ? (
-            <NoPreview path={path} />
+            <NoPreview path={path}>
+              {!isBinary && encoding === "utf-8" && (
+                <Button onClick={() => setEncoding("gb18030")}>{t("Read it as GBK", "按 GBK 编码打开")}</Button>
+              )}
+            </NoPreview>
           ) : (
             <>
               {isCut && (
@@ -128,7 +133,7 @@ function Content({ path, text, asSource }: { path: string; text: string; asSourc
   );
 }
 
-function NoPreview({ path }: { path: string }) {
+function NoPreview({ path, children }: { path: string; children: ComponentChildren }) {
   const { conversation } = useChat();
   return (
     <Empty
@@ -143,6 +148,7 @@ function NoPreview({ path }: { path: string }) {
         <Icon of={Download} />
         {t("Download", "下载")}
       </a>
+      {children}
     </Empty>
   );
 }

@@ -7,8 +7,9 @@ export const MAX_BYTES = 2 << 20;
 
 export interface TextFile {
   bytes: Uint8Array;
-  /** None if the file is not text, or not in UTF-8. */
+  /** None if the file is not text, or not in the encoding asked for. */
   text?: string;
+  isBinary: boolean;
   isCut: boolean;
 }
 
@@ -26,17 +27,18 @@ export async function readUpTo(url: string, limit: number): Promise<Blob> {
   return new Blob(chunks, { type: headers.get("content-type") ?? "" });
 }
 
-export async function readText(thread: string, path: string): Promise<TextFile> {
+export async function readText(thread: string, path: string, encoding: string): Promise<TextFile> {
   const bytes = new Uint8Array(
     await (await readUpTo(fileUrl(thread, path), MAX_BYTES)).slice(0, MAX_BYTES + 1).arrayBuffer(),
   );
   const isCut = bytes.length > MAX_BYTES;
-  return { bytes, isCut, text: decode(bytes, isCut) };
+  const isBinary = bytes.includes(0);
+  return { bytes, isCut, isBinary, text: isBinary ? undefined : decode(bytes, encoding, isCut) };
 }
 
-function decode(bytes: Uint8Array, isCut: boolean): string | undefined {
+function decode(bytes: Uint8Array, encoding: string, isCut: boolean): string | undefined {
   try {
-    return bytes.includes(0) ? undefined : new TextDecoder("utf-8", { fatal: true }).decode(bytes, { stream: isCut });
+    return new TextDecoder(encoding, { fatal: true }).decode(bytes, { stream: isCut });
   } catch {
     return undefined;
   }

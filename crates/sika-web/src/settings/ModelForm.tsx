@@ -4,7 +4,7 @@ import { Cpu } from "lucide";
 import { useState } from "preact/hooks";
 import { api } from "../api/http";
 import { modelName } from "../chat/actions";
-import { compact } from "../format";
+import { tokenCount } from "../format";
 import { t } from "../language";
 import { loadModels } from "../shell/session";
 import { Button } from "../ui/Button";
@@ -61,7 +61,10 @@ export function ModelForm({ onAdded }: { onAdded?: () => void }) {
               key={found.model}
               icon={Cpu}
               title={found.model}
-              about={[t("Found in Ollama", "在 Ollama 中找到"), found.context_window && compact(found.context_window)]
+              about={[
+                t("Found in Ollama", "在 Ollama 中找到"),
+                found.context_window && tokenCount(found.context_window),
+              ]
                 .filter(Boolean)
                 .join(" · ")}
             >

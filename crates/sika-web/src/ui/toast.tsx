@@ -1,5 +1,6 @@
 import { signal } from "@preact/signals";
 import { CircleAlert, CircleCheck } from "lucide";
+import { useLayoutEffect, useRef } from "preact/hooks";
 import { messageOf } from "../api/http";
 import { Icon } from "./Icon";
 
@@ -17,8 +18,13 @@ export function toast(text: string, isError = false) {
 export const report = (error: unknown) => toast(messageOf(error), true);
 
 export function Toasts() {
+  const element = useRef<HTMLDivElement>(null);
+  // Being shown anew puts them over a dialog.
+  useLayoutEffect(() => {
+    for (const isShown of [false, true]) element.current?.togglePopover(isShown);
+  }, [shown.value]);
   return (
-    <div class="toasts" role="status">
+    <div ref={element} class="toasts" role="status" popover="manual">
       {shown.value.map(({ text, isError }) => (
         <p key={text} class="toast">
           <Icon of={isError ? CircleAlert : CircleCheck} class={isError ? "bad" : "good"} />

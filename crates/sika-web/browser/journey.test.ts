@@ -1,6 +1,7 @@
 // One person's way through the UI, against the real binary and a scripted model.
 
-import { readFileSync } from "node:fs";
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
+import { fileURLToPath } from "node:url";
 import type { Locator, Page } from "playwright-core";
 import { afterAll, afterEach, expect, test } from "vitest";
 import { createLongThread } from "./long";
@@ -371,6 +372,36 @@ test("earlier messages come in on scrolling up, and the reader keeps their place
   expect((await first.boundingBox())?.y).toBeCloseTo(before, -1);
   await click("Go to the latest");
   await button("Go to the latest").waitFor({ state: "detached" });
+});
+
+test("an MCP server is added, tested and switched off, and a broken one says why", async () => {
+  const script = fileURLToPath(new URL("../../sika-testkit/src/mcp/stdio.sh", import.meta.url));
+  const notes = { command: "sh", args: [script], env: { TOKEN: `\${input:token}` }, description: "Team notes" };
+  const broken = { command: "sh", args: ["-c", "echo 'Error: MAPS_KEY is missing' >&2"] };
+  await follow("Settings");
+  await follow("MCP servers");
+  await see("No servers yet");
+  await click("Add a server");
+  await fill("JSON", JSON.stringify({ mcpServers: { later: { url: MODEL_URL, enabled: false } } }, null, 2));
+  await look(page, "mcp-form");
+  await click("Save");
+  await see("Switched off");
+  const file = `${server.home}/data/extensions_config.json`;
+  const { mcpServers } = JSON.parse(readFileSync(file, "utf8"));
+  writeFileSync(file, JSON.stringify({ mcpServers: { notes, broken, ...mcpServers } }));
+  await page.reload();
+  await see("MAPS_KEY is missing");
+  await click("Add your key");
+  await fill("token", "mine");
+  await click("Save");
+  await see("6 tools");
+  await look(page, "mcp");
+  await button("Test").first().click();
+  await see("notes works.");
+  await click("Actions for broken");
+  await click("Switch off");
+  await page.getByText("MAPS_KEY is missing").waitFor({ state: "detached" });
+  rmSync(file);
 });
 
 test("settings make an agent, a user, a key and a password", async () => {

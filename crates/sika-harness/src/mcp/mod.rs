@@ -5,7 +5,6 @@ mod entries;
 mod exchange;
 mod host;
 mod manage;
-#[expect(dead_code, reason = "nothing lists skills yet")]
 mod prompts;
 mod search;
 mod table;

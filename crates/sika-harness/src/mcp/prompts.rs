@@ -9,21 +9,14 @@ use sika_mcp::{Link, PromptArgument, PromptInfo};
 use super::Toolset;
 use super::tool::complaint;
 
-pub struct Prompt {
-    /// `server-prompt`, in lower case with hyphens.
-    pub name: String,
-    pub description: String,
-    pub arguments: Vec<PromptArgument>,
-}
-
 impl Toolset {
-    pub fn prompts(&self) -> Vec<Prompt> {
-        let prompt = |(name, _, info): (_, _, PromptInfo)| Prompt {
-            name,
-            description: info.description,
-            arguments: info.arguments,
+    /// Each one's name, which is `server-prompt` in lower case with hyphens, and its description.
+    pub fn prompts(&self) -> Vec<(String, String)> {
+        let entry = |(name, _, info): (_, _, PromptInfo)| match info.arguments.is_empty() {
+            true => (name, info.description),
+            false => (name, format!("{} (after its name: {})", info.description, usage(&info))),
         };
-        self.all_prompts().into_iter().map(prompt).collect()
+        self.all_prompts().into_iter().map(entry).collect()
     }
 
     /// A prompt's text. `arguments` is a JSON object, `name=value` pairs, or words for the arguments in turn.
@@ -32,8 +25,7 @@ impl Toolset {
         let (_, link, info) = found.ok_or_else(|| format!("there is no prompt named `{name}`"))?;
         let values = read_arguments(&info.arguments, arguments.trim());
         if let Some(missing) = info.arguments.iter().find(|each| each.required && !values.contains_key(&each.name)) {
-            let all: Vec<String> = info.arguments.iter().map(|each| format!("{}=...", each.name)).collect();
-            return Err(format!("`{name}` needs a value for `{}`. It takes: {}", missing.name, all.join(" ")));
+            return Err(format!("`{name}` needs `{}`. After its name, write: {}", missing.name, usage(&info)));
         }
         let text = async { self.setup.mcp.hub.session(&link, &run.workspace).await?.prompt(&info.name, values).await };
         text.await.map(|reply| reply.text()).map_err(|error| complaint(&link, &error))
@@ -51,6 +43,10 @@ impl Toolset {
         }
         all
     }
+}
+
+fn usage(prompt: &PromptInfo) -> String {
+    prompt.arguments.iter().map(|each| format!("{}=...", each.name)).collect::<Vec<_>>().join(" ")
 }
 
 fn read_arguments(wanted: &[PromptArgument], text: &str) -> Map<String, Value> {

@@ -89,10 +89,12 @@ impl SkillActivation {
         let names = installed.chain(offered.iter().map(|(name, _)| name));
         let Some(name) = names.filter(starts).max_by_key(|name| name.len()) else { return Vec::new() };
         // What a sub-agent is told comes from a model.
-        load::by_name(&self.assignment, run, name, self.assignment.lead.is_none()).await.unwrap_or_else(|problem| {
-            let told = format!("/{name} was not loaded: {problem}");
-            vec![Event::Notice(told.clone()), Event::note("skill_refused", format!("{told} Tell the user."))]
-        })
+        load::call(&self.assignment, run, name, &text[name.len()..], self.assignment.lead.is_none())
+            .await
+            .unwrap_or_else(|problem| {
+                let told = format!("/{name} was not loaded: {problem}");
+                vec![Event::Notice(told.clone()), Event::note("skill_refused", format!("{told} Tell the user."))]
+            })
     }
 }
 

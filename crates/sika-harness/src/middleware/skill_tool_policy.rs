@@ -10,8 +10,16 @@ use crate::assignment::Assignment;
 use crate::skills::load::Loaded;
 
 /// Without these the agent could not follow a skill, or hand over what it made.
-const ALWAYS: [&str; 7] =
-    ["read_file", "view_image", "skill", "tool_search", "present_files", "ask_clarification", "write_todos"];
+const ALWAYS: [&str; 8] = [
+    "read_file",
+    "view_image",
+    "skill",
+    "tool_search",
+    "mcp_answer",
+    "present_files",
+    "ask_clarification",
+    "write_todos",
+];
 /// What other agents call our tools.
 const ALIASES: [(&str, &[&str]); 10] = [
     ("bash", &["python"]),

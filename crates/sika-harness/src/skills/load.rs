@@ -60,7 +60,31 @@ fn turn(state: &ThreadState) -> &str {
 /// All that the index lists and a search finds.
 pub fn entries(assignment: &Assignment) -> Vec<Entry> {
     let offered = assignment.skills.all().into_iter().filter(|skill| !skill.is_manual);
-    offered.map(|skill| (skill.name.clone(), skill.description.clone())).collect()
+    offered.map(|skill| (skill.name.clone(), skill.description.clone())).chain(prompts(assignment)).collect()
+}
+
+/// The MCP servers' prompts. None can pose as an installed skill.
+fn prompts(assignment: &Assignment) -> impl Iterator<Item = Entry> {
+    assignment.mcp.prompts().into_iter().filter(|(name, _)| assignment.skills.catalog().find(name).is_none())
+}
+
+/// Loads a skill, or an MCP prompt, which takes `arguments`.
+pub async fn call(
+    assignment: &Assignment,
+    run: &Run,
+    name: &str,
+    arguments: &str,
+    by_user: bool,
+) -> Result<Vec<Event>, String> {
+    if !prompts(assignment).any(|(prompt, _)| prompt == name) {
+        return by_name(assignment, run, name, by_user).await;
+    }
+    let max_tokens = run.state(|state| window(state, &*assignment.model)) / WINDOW_SHARE;
+    let text = clip::to_tokens(&assignment.mcp.prompt(run, name, arguments).await?, max_tokens);
+    Ok(vec![Event::note(
+        TOPIC,
+        format!("The skill `{name}`, from an MCP server, to follow where it applies.\n\n{text}"),
+    )])
 }
 
 /// The events that load a skill and those that it depends on.
@@ -157,7 +181,8 @@ impl TypedTool for SkillTool {
     async fn run(&self, arguments: Arguments, context: ToolContext<'_>) -> Result<ToolOutput, ToolError> {
         match (arguments.name.filter(|name| !name.is_empty()), arguments.query) {
             (Some(name), _) => {
-                let events = by_name(&self.0, context.run, &name, false).await.map_err(ToolError::Failed)?;
+                let (name, arguments) = name.split_once(' ').unwrap_or((&name, ""));
+                let events = call(&self.0, context.run, name, arguments, false).await.map_err(ToolError::Failed)?;
                 let is_new = events.iter().any(|event| matches!(event, Event::Note(_)));
                 let text = if is_new { "Loaded. Its instructions follow." } else { "You have its instructions above." };
                 Ok(ToolOutput { events, ..ToolOutput::text(text) })

@@ -44,12 +44,14 @@ interface RowProps {
   title: string;
   about?: string | null;
   badge?: string | false;
+  /** Takes the whole width, under the rest. */
+  below?: ComponentChildren;
   /** Menu items. */
   menu?: ComponentChildren;
   children?: ComponentChildren;
 }
 
-export function Row({ icon, title, about, badge, menu, children }: RowProps) {
+export function Row({ icon, title, about, badge, below, menu, children }: RowProps) {
   return (
     <li>
       {icon && (
@@ -70,6 +72,7 @@ export function Row({ icon, title, about, badge, menu, children }: RowProps) {
           {menu}
         </Menu>
       )}
+      {below && <div class="row-below">{below}</div>}
     </li>
   );
 }

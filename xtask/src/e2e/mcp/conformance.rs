@@ -13,7 +13,7 @@ use super::{Client, Parts, npm_packages};
 use crate::programs::{conda_package, stdout_of};
 
 /// `docs/mcp.md` says why.
-const EXCEPTIONS: [&str; 1] = ["auth/cross-app-access-complete-flow"];
+const EXCEPTIONS: [&str; 2] = ["auth/2025-03-26-oauth-metadata-backcompat", "auth/cross-app-access-complete-flow"];
 /// How often the user signs in before giving up.
 const SIGN_INS: usize = 3;
 

@@ -126,3 +126,19 @@ async fn guardrails_and_subagents_lists_cover_mcp_tools() {
     assert_eq!(child.results(0), ["2"]);
     assert_has(child.results(1).concat(), "there is no tool named");
 }
+
+#[tokio::test]
+async fn a_prompt_is_a_skill_that_the_agent_or_the_user_loads_with_arguments() {
+    let server = fake().await;
+    let rig = Rig::with_mcp(PLAIN, json!({"s": remote(&server)})).await;
+    let load = |name| Turn::call("skill", json!({"name": name}));
+    let search = Turn::call("skill", json!({"query": "trips"}));
+    let played = rig.play([search, load("s-plan-trip"), load("s-plan-trip city=New York days=2"), done()], PLAIN).await;
+    assert_has(played.result(0), "s-plan-trip");
+    assert_has(played.result(1), "needs `city`");
+    assert_has(last_seen(&played.script), r#"Plan {"city":"New York","days":"2"}"#);
+
+    let script = rig.model.script([done()]);
+    let played = rig.say(&format!("/s-plan-trip 杭州 {}", script.prompt()), script, PLAIN).await;
+    assert_has(last_seen(&played.script), r#"Plan {"city":"杭州 "#);
+}

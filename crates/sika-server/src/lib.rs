@@ -38,7 +38,6 @@ pub async fn serve(
         return Err(io::Error::other("a server without sign-in listens on loopback only"));
     }
     harness.report_runs_as(|store, run| Box::pin(shapes::run::report(store, run)));
-    harness.mcp().wake();
     let gate = Arc::new(Gate::new(harness.clone(), access));
     let mut router = pages::router(pages)
         .fallback_service(routes::all().into_router(&gate))
@@ -50,10 +49,18 @@ pub async fn serve(
     let served = tokio::select! {
         served = axum::serve(listener, router.into_make_service_with_connect_info::<SocketAddr>()).into_future() => served,
         () = stop => Ok(()),
+        never = wake_mcp_servers(&harness) => never,
     };
     gate.closing.cancel();
     harness.shut_down().await;
     served
+}
+
+/// Waits a little first, so as to take nothing from start-up. A run that comes sooner wakes them itself.
+async fn wake_mcp_servers<Never>(harness: &Harness) -> Never {
+    tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+    harness.mcp().wake();
+    std::future::pending().await
 }
 
 /// Where a browser goes to sign in with a link's secret.

@@ -33,8 +33,14 @@ pub async fn stdout_of(command: &mut Command) -> Result<String> {
 
 /// Builds a package with this Cargo profile and returns the path of its binary.
 pub async fn build(package: &str, profile: &str) -> Result<PathBuf> {
+    build_target(package, profile, &[]).await
+}
+
+/// The same for the target that these options choose, such as an example.
+pub async fn build_target(package: &str, profile: &str, target: &[&str]) -> Result<PathBuf> {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.args(["build", "--package", package, "--message-format", "json-render-diagnostics", "--profile", profile]);
+    cargo.args(target);
     // `cargo run` describes xtask in these, and build scripts that watch them would run again.
     for (name, _) in std::env::vars_os() {
         if ["CARGO_PKG_", "CARGO_MANIFEST_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
@@ -68,4 +74,15 @@ pub async fn conda_package(name: &str, constraint: &str) -> Result<PathBuf> {
         std::fs::write(receipt, spec)?;
     }
     Ok(prefix.join("bin"))
+}
+
+/// Installs a requirements file into a virtual environment in the cache, and returns its `bin` folder.
+pub async fn python_environment(name: &str, requirements: &Path) -> Result<PathBuf> {
+    let environment = cache()?.join(name);
+    let programs = environment.join("bin");
+    if !programs.join("pip").exists() {
+        stdout_of(Command::new("python3").args(["-m", "venv"]).arg(&environment)).await?;
+    }
+    stdout_of(Command::new(programs.join("pip")).args(["install", "-r"]).arg(requirements)).await?;
+    Ok(programs)
 }

@@ -17,7 +17,7 @@ use crate::models::{example, recording, routing};
 use crate::setup::Setup;
 use crate::skills::{self, Kit};
 use crate::task::Orders;
-use crate::{Agents, Breakpoints, HarnessError, RunOptions, subagents};
+use crate::{Agents, Breakpoints, HarnessError, RunOptions, subagents, workflows};
 
 const LEAD_PROMPT: &str = include_str!("prompts/lead.md");
 pub const WORKPLACE_PROMPT: &str = include_str!("prompts/workplace.md");
@@ -46,6 +46,10 @@ pub struct Assignment {
     /// Names this conversation in a recording.
     pub track: String,
     pub command_only: bool,
+    pub is_workflow: bool,
+    /// It answers the call of a workflow's tool node, and then ends.
+    pub tool_only: bool,
+    pub subagent_places: Arc<tokio::sync::Semaphore>,
     pub breakpoints: Breakpoints,
 }
 
@@ -88,10 +92,11 @@ impl Assignment {
             max_output_tokens: custom.model_settings.max_tokens,
             ..ModelRequest::default()
         };
+        let stand_in = || orders.is_workflow.then(|| Arc::new(workflows::Absent::default()) as _);
         let timeout = options.timeout_seconds.unwrap_or(u64::MAX).min(settings.runs.timeout_seconds);
         Ok(Self {
             setup: setup.clone(),
-            model: routing::usual(setup, &options).ok_or(HarnessError::NoModel)?,
+            model: routing::usual(setup, &options).or_else(stand_in).ok_or(HarnessError::NoModel)?,
             request,
             tools,
             skills: Kit::new(setup, &user, custom.skills),
@@ -104,6 +109,9 @@ impl Assignment {
             signals,
             track: recording::LEAD.into(),
             command_only: orders.command_only,
+            is_workflow: orders.is_workflow && !orders.command_only,
+            tool_only: false,
+            subagent_places: middleware::subagent_limit::places(&options, &settings.subagents),
             breakpoints: orders.breakpoints,
             user,
             options,
@@ -161,7 +169,8 @@ impl Assignment {
         ];
         let is_usable =
             |tool: &&Arc<dyn Tool>| self.model.profile().vision || tool.spec().name != view_image::ViewImageTool::NAME;
-        self.tools.iter().filter(is_usable).cloned().chain(added.into_iter().flatten()).collect()
+        let added = added.into_iter().flatten().chain(is_lead.then(|| workflows::for_lead(self)).into_iter().flatten());
+        self.tools.iter().filter(is_usable).cloned().chain(added).collect()
     }
 
     /// Makes a side call for the run, and counts its usage to the run.

@@ -48,6 +48,12 @@ impl Builder {
         self
     }
 
+    /// Offers a workflow, as an assistant and as a tool of the lead's.
+    pub fn workflow(mut self, workflow: sika_workflow::Workflow) -> Self {
+        self.extras.workflows.push(workflow);
+        self
+    }
+
     pub fn tape(mut self, tape: Tape) -> Self {
         self.extras.tape = Some(tape);
         self

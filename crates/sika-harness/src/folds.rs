@@ -35,6 +35,10 @@ impl Folds {
     }
 
     pub fn keep(&self, thread: ThreadId, state: ThreadState) {
+        // A workflow may wait for weeks, and holds no memory meanwhile.
+        if !state.flow(sika_core::MAIN_FLOW).is_empty() {
+            return;
+        }
         let mut warm = self.warm.lock();
         warm.insert(thread, state);
         let mut tokens: u64 = warm.values().map(|state| state.context().estimate()).sum();

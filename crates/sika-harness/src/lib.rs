@@ -35,6 +35,7 @@ mod transcript;
 mod webhook;
 mod wording;
 mod workers;
+mod workflows;
 
 pub use accounts::Accounts;
 pub use builder::Builder;
@@ -53,3 +54,4 @@ pub use models::recording::{Recording, Tape};
 pub use requests::PastRequest;
 pub use schedule::Schedule;
 pub use task::{Mode, RunOptions, Task};
+pub use workflows::{Catalog as Workflows, read_workflow};

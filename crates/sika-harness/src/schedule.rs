@@ -54,7 +54,9 @@ impl Document for Schedule {
 impl Schedule {
     /// Starts a run like `task` at each time that `cron` names, in UTC.
     pub fn new(cron: String, task: Task) -> Result<Self, HarnessError> {
-        if !task.blobs.is_empty() || !task.input.iter().any(Event::is_message) {
+        if !task.blobs.is_empty()
+            || !(task.input.iter().any(Event::is_message) || crate::workflows::begins(&task.input))
+        {
             return Err(HarnessError::Invalid("a schedule needs a message, and takes images only as URLs".into()));
         }
         let Task { input, options, new_thread, when_busy, breakpoints, webhook, request, .. } = task;

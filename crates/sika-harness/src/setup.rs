@@ -29,6 +29,7 @@ pub struct Setup {
     pub middleware: Vec<Arc<dyn Middleware>>,
     pub policy: Policy,
     pub exporter: Exporter,
+    pub workflows: crate::workflows::Shelf,
     pub feeds: Feeds,
     pub folds: Arc<Folds>,
     pub http: sika_browse::Http,
@@ -47,6 +48,7 @@ pub struct Extras {
     pub models: Vec<Arc<dyn Model>>,
     pub tools: Vec<Arc<dyn Tool>>,
     pub middleware: Vec<Arc<dyn Middleware>>,
+    pub workflows: Vec<sika_workflow::Workflow>,
     pub tape: Option<Tape>,
 }
 
@@ -87,6 +89,7 @@ impl Setup {
             middleware: extras.middleware.clone(),
             mcp: Arc::new(Servers::new(store.clone(), http.clone())),
             http,
+            workflows: crate::workflows::Shelf::new(&config, extras.workflows.clone()),
             feeds: Feeds::default(),
             folds: Arc::default(),
             skills: Arc::default(),

@@ -11,21 +11,22 @@ use crate::middleware::clarification;
 use crate::setup::Setup;
 use crate::task::Orders;
 use crate::workers::Workers;
-use crate::{HarnessError, RunOptions, Task, guard, rewind, webhook};
+use crate::{HarnessError, RunOptions, Task, guard, rewind, webhook, workflows};
 
 pub async fn submit(workers: &Arc<Workers>, store: &Store, mut task: Task) -> Result<RunRecord, HarnessError> {
     let setup = &workers.current.fresh();
     let orders = check(setup, store, &mut task).await?;
     if let Some(answer) = &task.answer {
-        let questions = open_questions(setup, store, &task).await?;
+        let questions = look(setup, store, &task, |state| state.questions().to_vec()).await?;
         task.input.splice(0..0, answers(&questions, answer).map_err(HarnessError::Invalid)?);
     }
     if let Some(to) = task.from.take() {
         rewind::record_files(setup, store, &task.thread).await?;
         task.input.insert(0, Event::Rewound(to));
     }
-    // Neither a command nor a rewind is for a running agent to take in.
-    let cannot_steer = orders.command_only || matches!(task.input.first(), Some(Event::Rewound(_)));
+    // No command, rewind or workflow is for a running agent to take in.
+    let cannot_steer =
+        orders.command_only || workflows::begins(&task.input) || matches!(task.input.first(), Some(Event::Rewound(_)));
 
     setup.skills.secrets.keep(&task.id, orders.options.secrets.clone());
     workers.adopt(&task.thread);
@@ -63,9 +64,24 @@ pub async fn check(setup: &Arc<Setup>, store: &Store, task: &mut Task) -> Result
         }
         options => options.unwrap_or_default(),
     };
-    let command_only = task.apply_command()? || task.keeps_house;
-    let orders =
-        Orders { options, command_only, is_replay: setup.models.is_replaying(), breakpoints: task.breakpoints.clone() };
+    let begins = workflows::begins(&task.input);
+    let command_only = (!begins && task.apply_command()?) || task.keeps_house;
+    let has_workflow = |state: &ThreadState| !state.flow(sika_core::MAIN_FLOW).is_empty();
+    let is_workflow = if begins || task.input.iter().any(Event::is_message) {
+        begins
+    } else {
+        match look(setup, store, task, has_workflow).await {
+            Err(StoreError::NoThread(_)) => false,
+            found => found?,
+        }
+    };
+    let orders = Orders {
+        options,
+        command_only,
+        is_workflow,
+        is_replay: setup.models.is_replaying(),
+        breakpoints: task.breakpoints.clone(),
+    };
     Assignment::unsignalled(setup, store.user(), orders.clone())?;
     if let Some(url) = &task.webhook {
         webhook::check(setup, url).await?;
@@ -78,13 +94,18 @@ pub async fn last_orders(store: &Store, thread: &ThreadId) -> Result<Orders, Sto
     Ok(last.and_then(|run| serde_json::from_value(run.options).ok()).unwrap_or_default())
 }
 
-async fn open_questions(setup: &Setup, store: &Store, task: &Task) -> Result<Vec<Question>, StoreError> {
-    let questions = |state: &ThreadState| state.questions().to_vec();
+/// Looks at the fold that the task goes on from.
+async fn look<T>(
+    setup: &Setup,
+    store: &Store,
+    task: &Task,
+    at: impl FnOnce(&ThreadState) -> T,
+) -> Result<T, StoreError> {
     match &task.from {
         Some(rewind) => {
-            Ok(questions(&store.fold(&task.thread, Some(rewind.to), ThreadState::default(), ThreadState::apply).await?))
+            Ok(at(&store.fold(&task.thread, Some(rewind.to), ThreadState::default(), ThreadState::apply).await?))
         }
-        None => setup.folds.look(store, &task.thread, questions).await,
+        None => setup.folds.look(store, &task.thread, at).await,
     }
 }
 
@@ -94,11 +115,20 @@ fn answers(questions: &[Question], answer: &Value) -> Result<Vec<Event>, String>
         return Err("this thread is not waiting for an answer".into());
     }
     let by_id = questions.iter().any(|question| answer.get(&question.id).is_some());
+    // What a person answers is not also the outside event that another branch waits for.
+    let is_event = |question: &Question| question.value["type"] == sika_workflow::EVENT_QUESTION;
+    let only_events = questions.iter().all(is_event);
     let event = |question: &Question| {
-        let value = if by_id { answer.get(&question.id)? } else { answer };
+        let value =
+            if by_id { answer.get(&question.id)? } else { (only_events || !is_event(question)).then_some(answer)? };
         Some(match question.value["type"].as_str() {
             Some(clarification::KIND) => Ok(clarification::answer(value)),
             Some(guard::APPROVAL) if let Err(problem) = guard::Answer::read(value) => Err(problem),
+            Some(sika_workflow::INPUT_QUESTION)
+                if let Err(problem) = sika_workflow::shape::fit(value.clone(), &question.value["schema"]) =>
+            {
+                Err(format!("this answer does not fit: {problem}"))
+            }
             _ => Ok(Event::Answered { question: question.id.clone(), value: value.clone() }),
         })
     };

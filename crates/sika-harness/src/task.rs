@@ -183,6 +183,9 @@ pub(crate) struct Orders {
     pub command_only: bool,
     /// Its replies come from a recording, so no real model may take it up.
     pub is_replay: bool,
+    /// It starts or goes on with the thread's workflow, in place of the agent.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_workflow: bool,
     #[serde(skip_serializing_if = "Breakpoints::is_empty")]
     pub breakpoints: Breakpoints,
 }

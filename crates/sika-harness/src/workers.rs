@@ -15,7 +15,7 @@ use crate::current::Current;
 use crate::middleware::title;
 use crate::models::{example, routing};
 use crate::setup::{Setup, stalled};
-use crate::{harness, rewind, schedule, webhook};
+use crate::{harness, rewind, schedule, webhook, workflows};
 
 /// How soon work and signals from other processes are noticed.
 const TICK: Duration = Duration::from_millis(300);
@@ -126,8 +126,11 @@ impl Workers {
             if is_elsewhere || (job.kind == JobKind::Webhook && self.report.get().is_none()) {
                 continue;
             }
-            // Without a model, unfinished runs stay on the queue until there is one.
-            if setup.models.all().is_empty() && !example::is_job(&setup.store, &job).await {
+            // Without a model, an agent's work stays on the queue until there is one.
+            if setup.models.all().is_empty()
+                && needs_model(&setup, &job).await
+                && !example::is_job(&setup.store, &job).await
+            {
                 continue;
             }
             let place = has_room.then(|| self.reserve(&job.id, job.kind)).flatten();
@@ -170,11 +173,18 @@ impl Drop for Place {
     }
 }
 
+async fn needs_model(setup: &Setup, job: &Job) -> bool {
+    let is_workflow = |run: RunRecord| run.options["is_workflow"] == true;
+    job.kind == JobKind::Title
+        || (job.kind.is_run() && !setup.store.run(&job.id.clone().into()).await.is_ok_and(is_workflow))
+}
+
 async fn take_up(workers: &Arc<Workers>, job: Job, signals: Signals) -> Result<(), Stop> {
     let setup = &workers.current.get();
     match (job.kind, workers.report.get()) {
         (JobKind::Title, _) => title::write(setup, job).await.map_err(stalled),
         (JobKind::Schedule, _) => schedule::fire(workers, job).await.map_err(stalled),
+        (JobKind::Alarm, _) => workflows::alarm::ring(workers, job).await.map_err(stalled),
         (JobKind::Webhook, Some(report)) => webhook::deliver(setup, job, *report).await.map_err(stalled),
         (JobKind::Webhook, None) => Ok(()),
         (JobKind::Run | JobKind::Steer, _) => match setup.store.claim_run(job).await.map_err(stalled)? {
@@ -209,6 +219,7 @@ async fn carry_out(workers: &Workers, record: RunRecord, signals: Signals) -> Re
         serde_json::from_value(record.options).unwrap_or_default(),
         signals.clone(),
     ) {
+        Ok(assignment) if assignment.is_workflow => workflows::carry_out(assignment, &run, cancelled()).await?,
         Ok(mut assignment) => {
             tokio::select! {
                 model = routing::route(setup, &run, &assignment.options, assignment.model.clone()) => assignment.model = model?,

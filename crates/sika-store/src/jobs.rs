@@ -34,6 +34,8 @@ pub enum JobKind {
     Webhook,
     /// Starts a schedule's next run.
     Schedule,
+    /// Wakes a workflow that waits for a time.
+    Alarm,
 }
 
 impl Job {

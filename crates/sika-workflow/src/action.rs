@@ -199,7 +199,7 @@ fn tool_use(scope: &Scope, tool: &ToolUse) -> Result<Work, String> {
 }
 
 fn question(scope: &Scope, ask: &Ask) -> Result<Value, String> {
-    let mut question = json!({"type": INPUT_QUESTION, "question": scope.text(&ask.question)?});
+    let mut question = json!({"type": INPUT_QUESTION, "text": scope.text(&ask.question)?});
     if !ask.details.is_null() {
         question["details"] = scope.value(&ask.details)?;
     }

@@ -32,7 +32,7 @@ pub struct Problem {
 pub struct Problems(pub Vec<Problem>);
 
 impl Problem {
-    pub(crate) fn at(path: &[&str], message: impl ToString) -> Self {
+    pub fn at(path: &[&str], message: impl ToString) -> Self {
         Self { path: path.iter().map(|key| (*key).into()).collect(), place: None, message: message.to_string() }
     }
 }

@@ -7,11 +7,13 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use indexmap::IndexMap;
 use jiff::Timestamp;
+use serde_json::Value;
 use sika_core::{FlowEvent, RunId, StepChange, StepResult};
 
 use crate::state::View;
-use crate::{Graph, Join, Values};
+use crate::{Graph, Join, Problems, Values};
 
 pub struct Progress {
     graph: Arc<Graph>,
@@ -68,7 +70,7 @@ enum Move {
 }
 
 impl Progress {
-    pub fn new(graph: Arc<Graph>, input: &Values) -> Self {
+    pub(crate) fn new(graph: Arc<Graph>, input: &Values) -> Self {
         let mut units = vec![UnitState::default(); graph.units.len()];
         graph.starts.iter().for_each(|start| units[*start].is_start = true);
         let (whole, edges) = (graph.nodes.len(), graph.arrows.len());
@@ -77,6 +79,20 @@ impl Progress {
         let mut progress = Self { graph, units, fresh, uses, active, opened, held_by: None, last: None };
         progress.go(Move::Open(whole));
         progress
+    }
+
+    /// The fold of a flow's events, or `None` if it has not begun. A sub-workflow's graph is `part_of_parent`.
+    pub fn of(events: &[Arc<FlowEvent>], part_of_parent: Option<&Arc<Graph>>) -> Result<Option<Self>, Problems> {
+        let Some(FlowEvent::Began { definition, input }) = events.first().map(|first| &**first) else {
+            return Ok(None);
+        };
+        let graph = match part_of_parent {
+            Some(graph) if definition.is_null() => graph.clone(),
+            _ => Arc::new(Graph::stored(definition)?),
+        };
+        let mut progress = Self::new(graph, input);
+        events.iter().for_each(|event| progress.apply(event));
+        Ok(Some(progress))
     }
 
     pub fn graph(&self) -> &Arc<Graph> {
@@ -104,6 +120,16 @@ impl Progress {
         let node = self.graph.definition.nodes.get_index_of(node)?;
         let wiring = &self.graph.nodes[node];
         Some(self.active.get(&node)?.view.read(&self.graph.keys, wiring.reads.union(&wiring.list_reads)))
+    }
+
+    /// All that a node writes if it ends with `update`. What its items write to a key comes as a list.
+    pub fn output(&self, node: &str, update: &Values) -> Values {
+        let node = self.graph.definition.nodes.get_index_of(node).filter(|node| self.active.contains_key(node));
+        let mut lists = IndexMap::<&String, Vec<Value>>::new();
+        for (key, value) in node.into_iter().flat_map(|node| self.items(node)).flat_map(|item| &item.update) {
+            lists.entry(key).or_default().push(value.clone());
+        }
+        lists.into_iter().map(|(key, list)| (key.clone(), list.into())).chain(update.clone()).collect()
     }
 
     pub fn apply(&mut self, event: &FlowEvent) {

@@ -12,6 +12,7 @@ pub use sika_server::{Access, ApiKey, link_path, serve_mcp};
 pub use sika_store::{
     CredentialKind, NewThread, Role, RunRecord, RunStatus, Signal, Store, StoreError, User, WhenBusy,
 };
+pub use sika_workflow as workflow;
 
 /// Serves the HTTP API and the web UI until `stop` ends. Runs are left where they stand, for the next start to resume.
 pub async fn serve(

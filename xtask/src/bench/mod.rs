@@ -14,6 +14,7 @@ mod startup;
 mod tools;
 mod turns;
 mod ui;
+mod workflows;
 
 use std::path::Path;
 use std::time::Duration;
@@ -45,6 +46,8 @@ const SCENARIOS: &[Scenario<Path, Vec<Figure>>] = scenarios![
     search::many_threads,
     load::long_run,
     load::fan_out,
+    workflows::beside_langgraph,
+    workflows::growth,
     ui::long_thread,
 ];
 

@@ -8,3 +8,7 @@ use crate::browser;
 pub async fn journey(parts: &Parts) -> Result<()> {
     browser::play("journey", &parts.binary).await.map(drop)
 }
+
+pub async fn workflow(parts: &Parts) -> Result<()> {
+    browser::play("workflow", &parts.binary).await.map(drop)
+}

@@ -141,6 +141,7 @@ impl Follower {
                 self.children.push(Child { seq: entry.seq, delegation: delegation.clone(), trail });
             }
             Event::ToolResult(result) => self.children.retain(|child| child.delegation.call_id != result.call_id),
+            Event::Flow { .. } => self.children.retain(|child| !child.trail.has_ended()),
             _ => {}
         }
     }

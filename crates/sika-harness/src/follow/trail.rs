@@ -43,6 +43,10 @@ impl Trail {
         }
     }
 
+    pub fn has_ended(&self) -> bool {
+        self.outcome.is_some() && self.unread.is_empty()
+    }
+
     pub fn backlog(&self) -> usize {
         self.unread.len()
     }

@@ -12,11 +12,24 @@ pub struct Breakpoints {
     pub after: Vec<Node>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Node {
     Model,
     Tools,
+    /// A workflow's node, or `*` for each.
+    #[serde(untagged)]
+    Named(String),
+}
+
+impl Node {
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Model => "model",
+            Self::Tools => "tools",
+            Self::Named(name) => name,
+        }
+    }
 }
 
 impl Breakpoints {

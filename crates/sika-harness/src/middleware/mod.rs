@@ -21,13 +21,14 @@ mod skill_activation;
 mod skill_tool_policy;
 mod snapshot;
 mod steering;
-mod subagent_limit;
+pub mod subagent_limit;
 pub mod summarization;
 mod thread_data;
 pub mod title;
 pub mod todo_list;
 mod token_usage;
 mod tool_error_handling;
+mod tool_only;
 mod turn_limit;
 mod uploads;
 pub mod view_image;
@@ -47,6 +48,7 @@ pub fn chain(assignment: &Arc<Assignment>, tools: &[Arc<dyn Tool>]) -> Vec<Arc<d
     let lead = assignment.lead.is_none();
     let chain = [
         // What can end a run comes first, so that nothing is spent on a step that will not be taken.
+        when(assignment.tool_only, tool_only::ToolOnly),
         when(true, pause::Pause(assignment.signals.clone())),
         when(lead && !assignment.breakpoints.is_empty(), assignment.breakpoints.clone()),
         when(true, turn_limit::TurnLimit(assignment.max_turns)),
@@ -63,12 +65,12 @@ pub fn chain(assignment: &Arc<Assignment>, tools: &[Arc<dyn Tool>]) -> Vec<Arc<d
         // Whatever comes below sees a call as a person has edited it.
         when(true, guardrail::Guardrail(a())),
         when(true, sandbox_audit::SandboxAudit(a())),
-        when(true, large_results::LargeResults(a())),
+        when(!assignment.tool_only, large_results::LargeResults(a())),
         when(true, tool_error_handling::ToolErrorHandling),
         // Inside LargeResults, so that a secret is masked before a result is moved to a file.
         when(true, skill_tool_policy::SkillToolPolicy(a())),
         when(true, skill_activation::SkillActivation::new(a())),
-        when(settings.read_before_write.enabled, read_before_write::ReadBeforeWrite(a())),
+        when(settings.read_before_write.enabled && !assignment.tool_only, read_before_write::ReadBeforeWrite(a())),
         when(!assignment.is_example(), summarization::Summarization::new(a(), tools)),
         // After Summarization, to restore the list that it has folded away.
         when(lead && options.plan, todo_list::TodoList),
@@ -78,7 +80,7 @@ pub fn chain(assignment: &Arc<Assignment>, tools: &[Arc<dyn Tool>]) -> Vec<Arc<d
         when(lead && settings.title.enabled, title::Title(a())),
         when(assignment.model.profile().vision, figures::Figures(a())),
         when(true, view_image::ViewImage(a())),
-        when(lead && options.subagents, subagent_limit::SubagentLimit::new(assignment)),
+        when(lead && options.subagents, subagent_limit::SubagentLimit(a())),
         when(settings.loop_detection.enabled, loop_detection::LoopDetection::new(&settings.loop_detection)),
         when(lead && !options.unattended, clarification::Clarification),
         when(lead && !assignment.command_only, delivery::Delivery(a())),

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use futures::FutureExt;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 use sika_core::{Draft, Event, Message, Model, ModelError, ModelErrorKind, ModelRequest, OutputSchema};
 use sika_core::{Reply, Run, Spender, Stop, UserMessage, schema};
 
@@ -27,8 +28,12 @@ impl Chore {
     }
 
     /// Asks for JSON in the shape of `T`, which [`read`] takes from the reply.
-    pub fn shaped<T: JsonSchema>(mut self) -> Self {
-        self.request.output = Some(OutputSchema { name: self.purpose.clone(), schema: schema::of::<T>() });
+    pub fn shaped<T: JsonSchema>(self) -> Self {
+        self.in_shape(schema::of::<T>())
+    }
+
+    pub fn in_shape(mut self, schema: Value) -> Self {
+        self.request.output = Some(OutputSchema { name: self.purpose.clone(), schema });
         self
     }
 
@@ -56,11 +61,15 @@ pub fn spent(reply: &Reply) -> Event {
 
 /// The first JSON object of the right shape in `text`, whatever prose or fences surround it.
 pub fn read<T: DeserializeOwned + JsonSchema>(text: &str) -> Option<T> {
-    const MAX_TRIES: usize = 32;
     let shape = schema::of::<T>();
-    text.match_indices('{').take(MAX_TRIES).find_map(|(start, _)| {
-        let mut value = serde_json::Deserializer::from_str(&text[start..]).into_iter().next()?.ok()?;
+    objects(text).find_map(|mut value| {
         schema::coerce(&mut value, &shape);
         T::deserialize(value).ok()
     })
+}
+
+pub fn objects(text: &str) -> impl Iterator<Item = Value> {
+    const MAX_TRIES: usize = 32;
+    let starts = text.match_indices('{').take(MAX_TRIES);
+    starts.filter_map(|(start, _)| serde_json::Deserializer::from_str(&text[start..]).into_iter().next()?.ok())
 }

@@ -3,7 +3,7 @@
 use axum::Json;
 use axum::http::StatusCode;
 use jiff::Timestamp;
-use serde_json::{Value, json};
+use serde_json::Value;
 use sika_store::{Record, ThreadQuery};
 
 use super::threads::{IfExists, delete_all};
@@ -13,6 +13,7 @@ use crate::extract::{Body, Limit, Metadata, Object, Path, Query, request, typed}
 use crate::openapi::Routes;
 use crate::shapes::assistant::{self, Assistant, LEAD_AGENT, Versions};
 use crate::shapes::page::{Page, SortOrder};
+use crate::shapes::workflow;
 
 const MAX_VERSIONS: usize = 1000;
 const MAX_TEXT_BYTES: usize = 4096;
@@ -69,17 +70,22 @@ request! {
 #[derive(serde::Deserialize)]
 struct Named {
     assistant_id: String,
+    namespace: Option<String>,
 }
 
 impl AssistantFields {
+    fn check_graph(&self, caller: &Caller) -> Result<()> {
+        let graph_id = self.graph_id.clone().unwrap_or(LEAD_AGENT.into());
+        Assistant { graph_id, ..Assistant::default() }.workflow(caller).map(drop)
+    }
+
     fn over(self, mut old: Assistant) -> Result<Assistant> {
-        if self.graph_id.is_some_and(|graph| graph != LEAD_AGENT) {
-            return Err(ApiError::not_found(format!("there is no such graph; use `{LEAD_AGENT}`")));
-        } else if self.name.iter().chain(&self.description).any(|text| text.len() > MAX_TEXT_BYTES) {
+        if self.name.iter().chain(&self.description).any(|text| text.len() > MAX_TEXT_BYTES) {
             return Err(ApiError::unprocessable(format!("a name or description has at most {MAX_TEXT_BYTES} bytes")));
         }
         old.metadata.0.extend(self.metadata.0);
         Ok(Assistant {
+            graph_id: self.graph_id.unwrap_or(old.graph_id),
             name: self.name.unwrap_or(old.name),
             description: self.description.or(old.description),
             config: self.config.unwrap_or(old.config),
@@ -121,6 +127,7 @@ async fn create(caller: Caller, Body(mut new): Body<AssistantFields>) -> Result<
         version: 1,
         ..Assistant::default()
     };
+    new.check_graph(&caller)?;
     let first = new.over(blank)?;
     change(&caller, &id, |old| Ok(old.unwrap_or(Versions { all: vec![first], current: 1 }))).await
 }
@@ -130,6 +137,7 @@ async fn update(
     Path(id): Path<String>,
     Body(changes): Body<AssistantFields>,
 ) -> Result<Json<Assistant>> {
+    changes.check_graph(&caller)?;
     change(&caller, &id, |old| {
         let Versions { mut all, current } = old.ok_or_else(unsaved)?;
         if all.len() == MAX_VERSIONS {
@@ -206,13 +214,21 @@ async fn versions(
 }
 
 async fn graph(caller: Caller, Path(id): Path<String>) -> Result<Json<Value>> {
-    assistant::find(&caller, &id).await.map(|_| Json(assistant::graph()))
+    let found = assistant::find(&caller, &id).await?.workflow(&caller)?;
+    Ok(Json(found.map_or_else(assistant::graph, |found| workflow::graph(&found.graph))))
 }
 
 async fn schemas(caller: Caller, Path(id): Path<String>) -> Result<Json<Value>> {
-    assistant::find(&caller, &id).await.map(|_| Json(assistant::schemas()))
+    let mut schemas = assistant::schemas();
+    if let Some(found) = assistant::find(&caller, &id).await?.workflow(&caller)? {
+        workflow::schemas(&found.graph).into_iter().for_each(|(key, schema)| schemas[key] = schema);
+    }
+    Ok(Json(schemas))
 }
 
 async fn subgraphs(caller: Caller, Path(named): Path<Named>) -> Result<Json<Value>> {
-    assistant::find(&caller, &named.assistant_id).await.map(|_| Json(json!({})))
+    let found = assistant::find(&caller, &named.assistant_id).await?.workflow(&caller)?;
+    let mut all = found.map(|found| workflow::subgraphs(&found.graph)).unwrap_or_default();
+    all.retain(|node, _| named.namespace.as_ref().is_none_or(|wanted| wanted == node));
+    Ok(Json(all.into()))
 }

@@ -24,6 +24,7 @@ mod timeline;
 mod transcript;
 mod uploads;
 mod users;
+mod workflows;
 
 use std::sync::Arc;
 
@@ -65,6 +66,7 @@ pub fn all() -> Routes {
         .section("Files", artifacts::routes)
         .section("Files", deliverables::routes)
         .section("Assistants", assistants::routes)
+        .section("Workflows", workflows::routes)
         .section("Agents", agents::routes)
         .section("Skills", skills::routes)
         .section("MCP", mcp::routes)

@@ -13,10 +13,10 @@ use crate::error::Result;
 use crate::extract::{Body, Limit, Metadata, Object, Path, Query, request};
 use crate::openapi::Routes;
 use crate::shapes::checkpoint::{self, Checkpoint};
-use crate::shapes::input;
 use crate::shapes::run_body::Kept;
 use crate::shapes::thread::{self, ThreadState};
 use crate::shapes::values::{Place, State};
+use crate::shapes::workflow;
 
 pub fn routes(routes: Routes) -> Routes {
     routes
@@ -101,7 +101,7 @@ async fn update(
     if let Some(to) = update.checkpoint.or_id(&thread, update.checkpoint_id.as_deref())? {
         task = task.rewinding_to(to);
     }
-    input::update(&caller, update.values, &mut task).await?;
+    workflow::update(&caller, update.values, &mut task).await?;
     at(&caller, &thread, Some(caller.amend(task).await?)).await
 }
 

@@ -1,4 +1,4 @@
-//! Assistants: the lead agent, each custom agent, and the named sets of options that a user saves.
+//! Assistants: the lead agent, each custom agent, each workflow, and the named sets of options that a user saves.
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sika_harness::CustomAgent;
 use sika_store::{Document, Record};
+use sika_workflow::Workflow;
 
 use super::run_body::Config;
 use super::values::Values;
@@ -71,9 +72,18 @@ impl From<CustomAgent> for Assistant {
     }
 }
 
+impl From<&Workflow> for Assistant {
+    fn from(workflow: &Workflow) -> Self {
+        let (name, description) = (workflow.name().to_owned(), Some(workflow.graph.definition.description.clone()));
+        let metadata = Metadata(object(&json!({"created_by": "system", "kind": "workflow"})));
+        Self { assistant_id: name.clone(), graph_id: name.clone(), name, description, metadata, ..lead() }
+    }
+}
+
 pub async fn all(caller: &Caller) -> Result<Vec<Assistant>> {
     let saved = caller.store().records("", |record: Record<Versions>| Some(record.into())).await?;
-    Ok([lead()].into_iter().chain(caller.agents().all().into_iter().map(Into::into)).chain(saved).collect())
+    let agents = [lead()].into_iter().chain(caller.agents().all().into_iter().map(Into::into));
+    Ok(agents.chain(caller.workflows().workflows.values().map(Into::into)).chain(saved).collect())
 }
 
 pub async fn find(caller: &Caller, id: &str) -> Result<Assistant> {
@@ -83,7 +93,22 @@ pub async fn find(caller: &Caller, id: &str) -> Result<Assistant> {
     match caller.store().record::<Versions>(id).await? {
         Some(saved) => Ok(saved.into()),
         None if caller.agents().has(id) => Ok(caller.agents().load(id)?.into()),
+        None if let Some(workflow) = super::workflow::find(caller, id)? => Ok((&workflow).into()),
         None => Err(ApiError::not_found(format!("there is no agent or assistant `{id:.64}`"))),
+    }
+}
+
+impl Assistant {
+    /// `None` for an agent.
+    pub fn workflow(&self, caller: &Caller) -> Result<Option<Workflow>> {
+        let found = super::workflow::find(caller, &self.graph_id)?;
+        let gone = || {
+            ApiError::not_found(format!(
+                "there is no graph `{:.64}`; use `{LEAD_AGENT}` or a workflow's name",
+                self.graph_id
+            ))
+        };
+        if found.is_some() || self.graph_id == LEAD_AGENT { Ok(found) } else { Err(gone()) }
     }
 }
 

@@ -22,6 +22,7 @@ pub struct Translator {
     run: RunId,
     modes: Vec<StreamMode>,
     subgraphs: bool,
+    is_workflow: bool,
     steps: Steps,
     /// The replies under way, for the `messages` mode, which sends each as far as it has come.
     partial: HashMap<String, Reply>,
@@ -42,10 +43,21 @@ pub fn frame(name: &str, data: &impl Serialize) -> Frame {
 
 impl Translator {
     pub fn new(store: Store, run: &RunRecord, kept: Kept) -> Self {
+        let is_workflow = run.options["is_workflow"] == true;
         let (thread, run, modes, subgraphs) =
             (run.thread.clone(), run.id.clone(), kept.stream_mode, kept.stream_subgraphs);
         let steps = Steps::new(thread.clone(), &modes);
-        Self { store, thread, run, modes, subgraphs, steps, partial: HashMap::new(), child_messages: HashMap::new() }
+        Self {
+            store,
+            thread,
+            run,
+            modes,
+            subgraphs,
+            is_workflow,
+            steps,
+            partial: HashMap::new(),
+            child_messages: HashMap::new(),
+        }
     }
 
     /// A reader that `is_behind` is spared the states in between.
@@ -92,7 +104,9 @@ impl Translator {
             self.accumulate(update, frames);
         }
         if let (true, Update::Entry(entry)) = (self.modes.contains(&StreamMode::Updates), update) {
-            frames.extend(node_update(entry).map(|update| frame("updates", &update)));
+            // What a workflow says, and its title, are the updates of no node.
+            let is_aside = self.is_workflow && matches!(entry.event, Event::Reply(_) | Event::Title(_));
+            frames.extend(node_update(entry).filter(|_| !is_aside).map(|update| frame("updates", &update)));
         }
     }
 
@@ -154,6 +168,7 @@ pub fn node_update(entry: &Entry) -> Option<Value> {
         Event::Todos(todos) => json!({"tools": {"todos": todos}}),
         Event::Title(title) => json!({"TitleMiddleware.after_model": {"title": title}}),
         Event::Summarized(summary) => json!({"SummarizationMiddleware.before_model": {"summary_text": summary.text}}),
+        Event::Flow { .. } => super::workflow::node_update(entry)?,
         Event::Asked(question) => json!({"__interrupt__": [question]}),
         Event::Set { key, .. } if key == sika_harness::Breakpoints::KEY => json!({"__interrupt__": []}),
         _ => return None,

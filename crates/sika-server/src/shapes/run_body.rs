@@ -1,6 +1,7 @@
 //! The body that starts a run. An option is honoured or refused, never ignored.
 
 use std::num::NonZeroU32;
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use schemars::JsonSchema;
@@ -8,13 +9,14 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 use sika_core::ThreadId;
-use sika_harness::{Breakpoints, Node, Task};
+use sika_harness::{Breakpoints, Task};
 use sika_store::{NewThread, RunRecord, WhenBusy};
+use sika_workflow::Graph;
 
-use super::assistant::{self, LEAD_AGENT};
+use super::assistant::{self, Assistant, LEAD_AGENT};
 use super::checkpoint::Checkpoint;
-use super::input;
 use super::run_context::Context;
+use super::{input, workflow};
 use crate::auth::Caller;
 use crate::error::{ApiError, Result};
 use crate::extract::{Metadata, Object, request, typed};
@@ -28,7 +30,8 @@ request! {
         assistant_id: Option<String>,
         /// Only where the path names no thread.
         thread_id: Option<ThreadId>,
-        input: Object,
+        /// A workflow starts afresh when there is any, and otherwise goes on.
+        input: Option<Object>,
         command: Command,
         config: Config,
         context: Object,
@@ -40,9 +43,9 @@ request! {
         stream_mode: Vec<StreamMode>,
         stream_subgraphs: bool,
         #[serde(deserialize_with = "one_or_many")]
-        interrupt_before: Vec<NodeName>,
+        interrupt_before: Vec<String>,
         #[serde(deserialize_with = "one_or_many")]
-        interrupt_after: Vec<NodeName>,
+        interrupt_after: Vec<String>,
         multitask_strategy: Strategy,
         on_disconnect: OnDisconnect,
         if_not_exists: IfNotExists,
@@ -112,15 +115,6 @@ pub enum Strategy {
     Steer,
 }
 
-#[derive(PartialEq, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-enum NodeName {
-    #[serde(rename = "*")]
-    All,
-    Model,
-    Tools,
-}
-
 #[derive(Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 enum OnDisconnect {
@@ -165,12 +159,12 @@ impl RunBody {
         {
             task = task.rewinding_to(to);
         }
-        input::update(caller, self.command.update.unwrap_or_default(), &mut task).await?;
-        input::ask(caller, self.input, &mut task).await?;
+        workflow::update(caller, self.command.update.unwrap_or_default(), &mut task).await?;
+        let (assistant, graph) = take_input(caller, &kept.assistant_id, self.input, &mut task).await?;
 
         // A run that only goes on keeps the options of the one before, unless it brings its own.
-        if task.input.iter().any(sika_core::Event::is_message) || !context.is_empty() {
-            let assistant = assistant::find(caller, &kept.assistant_id).await?;
+        if task.input.iter().any(sika_core::Event::is_message) || task.options.is_some() || !context.is_empty() {
+            let assistant = assistant?;
             let mut config: Config = typed(assistant.config.0.into())?;
             let mut all = config.merged_with(assistant.context.0);
             all.extend(context.into_iter().filter(|(_, value)| !value.is_null()));
@@ -179,7 +173,8 @@ impl RunBody {
         }
         task.answer = self.command.resume;
         task.when_busy = self.multitask_strategy.into();
-        task.breakpoints = Breakpoints { before: nodes(&self.interrupt_before), after: nodes(&self.interrupt_after) };
+        let nodes = |names| workflow::breakpoints(graph.as_deref(), names);
+        task.breakpoints = Breakpoints { before: nodes(&self.interrupt_before)?, after: nodes(&self.interrupt_after)? };
         task.not_before = self.after_seconds.map(from_now).transpose()?;
         task.webhook = self.webhook;
         task.request = serde_json::to_value(kept).unwrap_or_default();
@@ -216,6 +211,29 @@ impl RunBody {
             stream_subgraphs: self.stream_subgraphs,
         }
     }
+}
+
+/// Gives the input to the assistant. With that comes the graph of the workflow that the run starts or goes
+/// on with. One that only goes on needs no assistant, since its thread keeps the definition.
+async fn take_input(
+    caller: &Caller,
+    id: &str,
+    given: Option<Object>,
+    task: &mut Task,
+) -> Result<(Result<Assistant>, Option<Arc<Graph>>)> {
+    let assistant = assistant::find(caller, id).await;
+    if given.is_none()
+        && let Some(progress) = workflow::under_way(caller, task).await?
+    {
+        return Ok((assistant, Some(progress.graph().clone())));
+    }
+    let (assistant, given) = (assistant?, given.unwrap_or_default());
+    let found = assistant.workflow(caller)?;
+    match &found {
+        Some(found) => *task = workflow::start(caller, found, given, task.clone()).await?,
+        None => input::ask(caller, given, task).await?,
+    }
+    Ok((Ok(assistant), found.map(|found| found.graph)))
 }
 
 impl Config {
@@ -255,14 +273,6 @@ impl Kept {
     pub fn of(record: &RunRecord) -> Self {
         Self::deserialize(&record.request).unwrap_or_default()
     }
-}
-
-fn nodes(names: &[NodeName]) -> Vec<Node> {
-    let all = [(NodeName::Model, Node::Model), (NodeName::Tools, Node::Tools)];
-    all.into_iter()
-        .filter(|(name, _)| names.contains(name) || names.contains(&NodeName::All))
-        .map(|(_, node)| node)
-        .collect()
 }
 
 fn from_now(seconds: f64) -> Result<jiff::Timestamp> {

@@ -80,6 +80,9 @@ impl Steps {
                 json!({"id": id, "name": node, "result": result, "error": error, "interrupts": values.questions});
             reached.push((StreamMode::Tasks, "task_result", payload));
         }
+        let of_workflow =
+            values.workflow.as_ref().and_then(|flow| super::workflow::task(flow, &values.questions, entry));
+        reached.extend(of_workflow.map(|(kind, payload)| (StreamMode::Tasks, kind, payload)));
         if place.is_checkpoint() || outcome.is_some() {
             let mut payload = json!(Standing::new(&self.thread, state));
             payload["config"] = json!({"configurable": payload["checkpoint"]});

@@ -66,7 +66,7 @@ pub struct ThreadState {
 
 #[derive(Serialize, JsonSchema)]
 pub struct Standing {
-    next: Vec<&'static str>,
+    next: Vec<String>,
     tasks: Vec<Value>,
     #[schemars(with = "Vec<Value>")]
     interrupts: Vec<Question>,
@@ -84,10 +84,19 @@ pub struct Standing {
 impl Standing {
     pub fn new(thread: &ThreadId, State { values, place }: &State) -> Self {
         let (parent, id) = (place.earlier().last().copied(), checkpoint::id(place.head));
-        let task = |name| json!({"id": id, "name": name, "interrupts": values.questions, "error": null, "checkpoint": null, "state": null, "result": null});
+        let task = |id: &str, name: &str, interrupts: Value| json!({"id": id, "name": name, "interrupts": interrupts, "error": null, "checkpoint": null, "state": null, "result": null});
+        let (next, tasks) = match &values.workflow {
+            Some(flow) => flow
+                .next()
+                .map(|node| (node.into(), task(node, node, json!(super::workflow::asked_by(node, &values.questions)))))
+                .unzip(),
+            None => {
+                place.next().map(|node| (node.into(), task(&id, node, json!(values.questions)))).into_iter().unzip()
+            }
+        };
         Self {
-            next: place.next().into_iter().collect(),
-            tasks: place.next().map(task).into_iter().collect(),
+            next,
+            tasks,
             interrupts: values.questions.clone(),
             metadata: metadata(thread, place),
             created_at: place.at,

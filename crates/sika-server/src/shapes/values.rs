@@ -4,16 +4,21 @@
 use indexmap::IndexSet;
 use jiff::Timestamp;
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
-use sika_core::{Entry, Event, Outcome, Question, RunId, Seq, ThreadId, Todo, ToolCall, ToolResult};
+use sika_core::{
+    Entry, Event, FlowEvent, MAIN_FLOW, Outcome, Question, RunId, Seq, ThreadId, Todo, ToolCall, ToolResult,
+};
 use sika_harness::Goal;
 use sika_store::{Store, StoreError};
+use sika_workflow::Progress;
 
 use super::message;
 
 #[derive(Default, Serialize, JsonSchema)]
+#[serde(remote = "Self")]
+#[schemars(rename = "Values")]
 pub struct Values {
     #[schemars(with = "Vec<crate::extract::Object>")]
     messages: Vec<Box<RawValue>>,
@@ -28,6 +33,18 @@ pub struct Values {
     #[serde(rename = "__interrupt__", skip_serializing_if = "Vec::is_empty")]
     #[schemars(with = "Vec<Value>")]
     pub questions: Vec<Question>,
+    /// The keys of its state stand beside the others, and win over them.
+    #[serde(skip)]
+    pub workflow: Option<Progress>,
+}
+
+impl Serialize for Values {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Some(workflow) = &self.workflow else { return Self::serialize(self, serializer) };
+        let mut all = crate::extract::object(&Self::serialize(self, serde_json::value::Serializer).unwrap_or_default());
+        all.extend(workflow.values());
+        all.serialize(serializer)
+    }
 }
 
 #[derive(Default)]
@@ -63,7 +80,18 @@ impl State {
         let passed_over = self.place.apply(entry).into_iter().map(|call| ToolResult::unfinished(&call, false));
         values.messages.extend(passed_over.filter_map(|result| to_raw_value(&message::tool(&result)).ok()));
         values.messages.extend(message::of(entry).and_then(|message| to_raw_value(&message).ok()));
+        if let Event::User(_) = entry.event {
+            values.workflow = None;
+        }
         match &entry.event {
+            Event::Flow { flow, event } if flow == MAIN_FLOW => {
+                if let FlowEvent::Began { .. } = **event {
+                    values.workflow = Progress::of(std::slice::from_ref(event), None).ok().flatten();
+                    values.questions.clear();
+                }
+                values.workflow.iter_mut().for_each(|workflow| workflow.apply(event));
+                return event.writes();
+            }
             Event::Presented { paths } => values.artifacts.extend(paths.iter().cloned()),
             Event::Title(title) => values.title = Some(title.clone()),
             Event::Todos(todos) => values.todos = Some(todos.clone()),
@@ -110,6 +138,7 @@ impl Place {
                 self.awaits_reply = true;
             }
             Event::Note(_) => self.awaits_reply = true,
+            Event::Flow { flow, .. } if flow == MAIN_FLOW => self.awaits_reply = false,
             _ => {}
         }
         self.source = match event {
@@ -119,6 +148,7 @@ impl Place {
         };
         let ends_step = match event {
             Event::Reply(_) => !self.open_calls.is_empty(),
+            Event::Flow { flow, event } => flow == MAIN_FLOW && event.writes(),
             _ => event.is_message() && self.open_calls.is_empty(),
         };
         if ends_step {

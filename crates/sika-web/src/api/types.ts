@@ -53,7 +53,7 @@ export interface Run {
   created_at: string;
   updated_at: string;
   total_tokens: number;
-  kwargs: { options?: { agent?: string | null } };
+  kwargs: { options?: { agent?: string | null; is_workflow?: boolean } };
 }
 
 export interface FormField {
@@ -81,9 +81,13 @@ export interface Clarification {
   fields: FormField[];
 }
 
+/** What a workflow's node waits for. */
+export type Wanted =
+  { type: "input"; text: string; details?: unknown; options?: unknown[] } | { type: "event"; event: string };
+
 export interface Question {
   id: string;
-  value: Approval | Clarification | { type?: undefined };
+  value: Approval | Clarification | Wanted | { type?: undefined };
 }
 
 export interface Todo {

@@ -1,18 +1,19 @@
 import "./chat.css";
-import { Ellipsis, FolderOpen, GanttChart, History, MessageSquareOff, WifiOff } from "lucide";
+import { Ellipsis, FolderOpen, GanttChart, History, MessageSquareOff, WifiOff, Workflow } from "lucide";
 import { useEffect, useMemo, useState } from "preact/hooks";
 import { ApiError } from "../api/http";
 import { t } from "../language";
 import { Files } from "../markdown/Markdown";
 import { USER_DATA } from "../paths";
 import { Link } from "../router";
-import { TopBar } from "../shell/layout";
+import { isPhone, TopBar } from "../shell/layout";
 import { findThreads, ThreadActions, threadsVersion, titleOf } from "../shell/threads";
 import { Button } from "../ui/Button";
 import { showDialog } from "../ui/dialog";
 import { Icon } from "../ui/Icon";
 import { Menu, MenuItem } from "../ui/Menu";
 import { Alert, Empty, Failure, lazy, Skeleton, useLoad } from "../ui/states";
+import { hasFlows, isWorkflow } from "../workflow/flow";
 import { agentName, say } from "./actions";
 import { Branches } from "./Branches";
 import { Composer } from "./Composer";
@@ -34,6 +35,7 @@ export function ChatPage({ thread }: { thread: string }) {
   const [isLoaded, error] = [conversation.isLoaded.value, conversation.error.value];
   useEffect(() => {
     agentName.value = conversation.runs.value[0]?.kwargs.options?.agent ?? "";
+    if (isWorkflow(conversation) && !isPhone.value) show({ tab: "workflow" });
   }, [isLoaded]);
   if (error instanceof ApiError && error.status === 404) return <Missing />;
   return (
@@ -81,7 +83,7 @@ function Heading({ tab }: { tab?: View["tab"] }) {
   const { conversation, show } = useChat();
   const listed = useLoad(() => findThreads({ ids: [conversation.thread] }), [threadsVersion.value]);
   const thread = listed.value?.[0] ?? conversation.record.value;
-  const toggle = (to: "files" | "timeline") => ({
+  const toggle = (to: "files" | "timeline" | "workflow") => ({
     pressed: tab === to,
     onClick: () => show(tab === to ? undefined : { tab: to }),
   });
@@ -89,6 +91,7 @@ function Heading({ tab }: { tab?: View["tab"] }) {
   return (
     <TopBar title={thread ? titleOf(thread) : t("Chat", "对话")}>
       <UsageMeter />
+      {hasFlows(conversation) && <Button icon={Workflow} label={t("Workflow", "工作流")} {...toggle("workflow")} />}
       <Button kind="quiet" icon={GanttChart} {...toggle("timeline")}>
         <span class="roomy">{t("Timeline", "时间线")}</span>
       </Button>

@@ -2,13 +2,14 @@
 
 import { MessageCircleQuestion, ShieldAlert } from "lucide";
 import { useState } from "preact/hooks";
-import type { Approval, Clarification, FormField, Question } from "../api/types";
+import type { Approval, Clarification, FormField, Question, Wanted } from "../api/types";
 import { t } from "../language";
 import { Code } from "../markdown/blocks";
 import { Markdown } from "../markdown/Markdown";
 import { Button } from "../ui/Button";
 import { Field, Form } from "../ui/Form";
 import { Icon } from "../ui/Icon";
+import { Alert } from "../ui/states";
 import { resume } from "./actions";
 import { useChat } from "./conversation";
 import { Input } from "./Steps";
@@ -18,6 +19,9 @@ type Answer = (value: unknown) => Promise<void>;
 export function QuestionCard({ question: { id, value } }: { question: Question }) {
   const { conversation } = useChat();
   const answer: Answer = (given) => resume(conversation, { [id]: given });
+  if (value.type === "event") {
+    return <Alert tone="calm">{t(`Waiting for the event “${value.event}”.`, `正在等待事件“${value.event}”。`)}</Alert>;
+  }
   const isApproval = value.type === "approval";
   const title = isApproval ? t("Your approval is needed", "需要你的批准") : t("A question for you", "需要你的回答");
   return (
@@ -31,6 +35,8 @@ export function QuestionCard({ question: { id, value } }: { question: Question }
         <Approve approval={value} answer={answer} />
       ) : value.type === "clarification" ? (
         <Clarify asked={value} answer={answer} />
+      ) : value.type === "input" ? (
+        <NodeQuestion asked={value} answer={answer} />
       ) : (
         <Form action={t("Answer", "回答")} onSubmit={(text) => answer(text("answer"))}>
           <Code code={JSON.stringify(value, null, 2)} language="json" />
@@ -85,6 +91,26 @@ function Approve({ approval, answer }: { approval: Approval; answer: Answer }) {
             {t("Approve", "批准")}
           </Button>
         </div>
+      )}
+    </>
+  );
+}
+
+/** The server reads typed text as the number or JSON that the node's schema asks for. */
+function NodeQuestion({ asked, answer }: { asked: Extract<Wanted, { type: "input" }>; answer: Answer }) {
+  const shown = (value: unknown) => (typeof value === "string" ? value : JSON.stringify(value));
+  return (
+    <>
+      <Markdown text={asked.text} />
+      {asked.details !== undefined && <Code code={JSON.stringify(asked.details, null, 2)} language="json" />}
+      {asked.options?.map((option) => (
+        <Button key={shown(option)} class="option" onClick={() => answer(option)}>
+          {shown(option)}
+        </Button>
+      )) ?? (
+        <Form action={t("Answer", "回答")} onSubmit={(text) => answer(text("answer"))}>
+          <Field name="answer" label={t("Your answer", "你的回答")} required />
+        </Form>
       )}
     </>
   );

@@ -17,6 +17,7 @@ import {
   Search,
   Sparkles,
   SquareTerminal,
+  Workflow,
   Wrench,
 } from "lucide";
 import { useState } from "preact/hooks";
@@ -54,6 +55,8 @@ const tools = (): Record<string, [IconNode, string, string?]> => ({
   view_image: [Image, t("Look at", "查看图片"), "image_path"],
   skill: [Sparkles, t("Use a skill", "使用技能"), "name"],
   write_todos: [ListChecks, t("Update the plan", "更新计划")],
+  run_plan: [Workflow, t("Run a plan", "执行计划")],
+  run_workflow: [Workflow, t("Run a workflow", "运行工作流"), "name"],
   present_files: [PackageOpen, t("Hand over", "交付文件"), "filepaths"],
   ask_clarification: [MessageCircleQuestion, t("Ask", "提问"), "question"],
 });
@@ -110,7 +113,8 @@ const CallLine = memo(({ call, result, isLive }: { call: Call; result?: Message;
   const { conversation } = useChat();
   const { icon, title, subject } = describe(call);
   const isAsking =
-    !result && conversation.questions.value.some(({ value }) => value.type && value.tool_call_id === call.id);
+    !result &&
+    conversation.questions.value.some(({ value }) => "tool_call_id" in value && value.tool_call_id === call.id);
   const output = result ? undefined : conversation.output.value[call.id]?.text;
   const head = (
     <>

@@ -8,6 +8,7 @@ import { Logo, TopBar } from "../shell/layout";
 import { chatPath, threadsChanged } from "../shell/threads";
 import { Button } from "../ui/Button";
 import { Icon } from "../ui/Icon";
+import { StartWorkflow } from "../workflow/Start";
 import { begin } from "./actions";
 import { Composer, fillComposer } from "./Composer";
 
@@ -80,7 +81,10 @@ export function Welcome() {
             </button>
           ))}
         </div>
-        <ExampleButton kind="quiet" />
+        <div class="row">
+          <ExampleButton kind="quiet" />
+          <StartWorkflow onStart={enter} />
+        </div>
       </div>
     </div>
   );

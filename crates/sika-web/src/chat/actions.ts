@@ -65,6 +65,9 @@ export async function begin(thread: string, text: string, files: Attachment[]) {
 }
 
 export async function say(conversation: Conversation, text: string, files: Attachment[] = []) {
+  // A message would leave the workflow for the agent, so while a node asks, it is the answer.
+  const asked = conversation.questions.value.find(({ value }) => value.type === "input");
+  if (asked && !files[0]) return resume(conversation, { [asked.id]: text });
   const sent = await post(conversation.thread, text, files);
   conversation.waiting.value = [...conversation.waiting.value, sent];
   void changed(conversation, sent.run);

@@ -251,6 +251,7 @@ export type View =
   | { tab: "files"; path?: string }
   | { tab: "changes"; runs?: string[] }
   | { tab: "timeline"; run?: string }
+  | { tab: "workflow" }
   | { tab: "subagent"; thread: string; title: string };
 
 export interface Chat {

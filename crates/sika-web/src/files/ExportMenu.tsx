@@ -25,7 +25,10 @@ export function ExportMenu({ path }: { path: string }) {
       { path, format },
     );
     for (const file of paths) {
-      Object.assign(document.createElement("a"), { href: `${fileUrl(thread, file)}?download=true`, download: "" }).click();
+      Object.assign(document.createElement("a"), {
+        href: `${fileUrl(thread, file)}?download=true`,
+        download: "",
+      }).click();
     }
     const name = baseName(paths[0] ?? "");
     toast([t(`Exported ${name}`, `已导出 ${name}`), ...warnings.slice(0, 3)].join(" · "));

@@ -10,10 +10,13 @@ import { t } from "../language";
 import { Timeline } from "../timeline/Timeline";
 import { Button, Segments } from "../ui/Button";
 import { Icon } from "../ui/Icon";
-import { Failure, Skeleton } from "../ui/states";
+import { Failure, lazy, Skeleton } from "../ui/states";
+import { hasFlows } from "../workflow/flow";
+
+const Flows = lazy(() => import("../workflow/Flows"));
 
 export default function Panel({ view }: { view: View }) {
-  const { show } = useChat();
+  const { show, conversation } = useChat();
   const bar = useRef<HTMLDivElement>(null);
   // The keyboard comes here with the panel, and goes back when it closes.
   useEffect(() => {
@@ -21,11 +24,12 @@ export default function Panel({ view }: { view: View }) {
     bar.current?.focus();
     return () => requestAnimationFrame(() => opener?.focus());
   }, []);
-  const tabs: ["files" | "changes" | "timeline", string][] = [
+  const tabs: ["files" | "changes" | "timeline" | "workflow", string][] = [
     ["files", t("Files", "文件")],
     ["changes", t("Changes", "改动")],
     ["timeline", t("Timeline", "时间线")],
   ];
+  if (hasFlows(conversation)) tabs.unshift(["workflow", t("Workflow", "工作流")]);
   return (
     <>
       <div ref={bar} class="bar" tabIndex={-1}>
@@ -44,6 +48,7 @@ export default function Panel({ view }: { view: View }) {
       {view.tab === "files" && (view.path ? <Preview key={view.path} path={view.path} /> : <FileTree />)}
       {view.tab === "changes" && <Changes key={view.runs?.join()} runs={view.runs} />}
       {view.tab === "timeline" && <Timeline key={view.run} run={view.run} />}
+      {view.tab === "workflow" && <Flows />}
       {view.tab === "subagent" && <Subagent key={view.thread} thread={view.thread} />}
     </>
   );

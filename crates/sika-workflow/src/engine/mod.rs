@@ -84,15 +84,6 @@ impl Engine {
     /// `None` if the flow has not begun.
     fn fold(&self, id: &str, part_of_parent: Option<&Arc<Graph>>) -> Result<Option<Progress>, Halt> {
         let events = self.run.state(|state| state.flow(id).to_vec());
-        let Some(FlowEvent::Began { definition, input }) = events.first().map(|first| &**first) else {
-            return Ok(None);
-        };
-        let graph = match part_of_parent {
-            Some(graph) if definition.is_null() => graph.clone(),
-            _ => Arc::new(Graph::stored(definition).map_err(Halt::failed)?),
-        };
-        let mut progress = Progress::new(graph, input);
-        events.iter().for_each(|event| progress.apply(event));
-        Ok(Some(progress))
+        Progress::of(&events, part_of_parent).map_err(Halt::failed)
     }
 }

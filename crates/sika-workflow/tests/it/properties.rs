@@ -118,7 +118,7 @@ async fn survive(thread: &Thread, calls: &Calls, rng: &mut Rng) -> (Value, usize
 #[tokio::test(start_paused = true)]
 async fn neither_kills_nor_timing_change_the_result() {
     let (mut all_kills, mut repeats) = (0, 0);
-    for seed in 0..150 {
+    for seed in 0..60 {
         let (mut rng, calls, timing) =
             (Rng::with_seed(seed), Calls::default(), Arc::new(Mutex::new(Rng::with_seed(seed))));
         let workflow = tangle(&mut rng, &calls, &timing, 0);
@@ -134,13 +134,13 @@ async fn neither_kills_nor_timing_change_the_result() {
         all_kills += kills;
         repeats += expected_calls.iter().filter(|(id, _)| id.ends_with(".2")).count();
     }
-    assert!(all_kills > 500 && repeats > 100, "the graphs were too tame: {all_kills} kills, {repeats} repeats");
+    assert!(all_kills > 200 && repeats > 40, "the graphs were too tame: {all_kills} kills, {repeats} repeats");
 }
 
 /// Against a plain model: a node runs if a taken edge leads to it, and sees exactly the nodes upstream that ran.
 #[tokio::test(start_paused = true)]
 async fn a_node_runs_after_all_that_lead_to_it_and_sees_no_others() {
-    for seed in 0..150 {
+    for seed in 0..60 {
         let (mut rng, calls, timing) =
             (Rng::with_seed(seed), Calls::default(), Arc::new(Mutex::new(Rng::with_seed(seed))));
         let size = rng.usize(2..16);

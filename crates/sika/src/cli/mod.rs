@@ -12,6 +12,7 @@ mod serve;
 mod skills;
 mod threads;
 mod users;
+mod workflow;
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -59,6 +60,9 @@ enum Command {
     Users(users::Users),
     /// Print a script that completes commands and options in a shell
     Completions { shell: clap_complete::Shell },
+    /// Check, draw or run a workflow
+    #[command(subcommand)]
+    Workflow(workflow::Workflow),
     /// Move in from DeerFlow
     Import(import::Import),
     /// List, add, update, remove and check skills
@@ -80,6 +84,7 @@ impl Cli {
             Command::Skills(skills) => skills.run().await,
             Command::Mcp(mcp) => mcp.run().await,
             Command::Users(users) => users.run().await,
+            Command::Workflow(workflow) => workflow.run().await,
             Command::Import(import) => import.run().await,
         }
     }

@@ -9,5 +9,6 @@ mod models;
 mod spine;
 mod ui;
 mod web;
+mod workflows;
 
 const SIKA: &str = env!("CARGO_BIN_EXE_sika");

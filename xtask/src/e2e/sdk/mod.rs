@@ -9,7 +9,7 @@ use tokio::process::Command;
 use tokio::sync::OnceCell;
 
 use super::Parts;
-use crate::programs::{cache, stdout_of};
+use crate::programs::{python_environment, stdout_of};
 
 /// The routes that reach nothing but the data folder and the model, whatever they are sent.
 const SELF_CONTAINED: &str = "^/(health|api/(threads|runs|assistants|store|tasks|agents|images|models|features|suggestions|input-polish|v1|keys|users|status))";
@@ -52,6 +52,18 @@ pub async fn npm_packages() -> Result<PathBuf> {
     Ok(sources().join("node_modules"))
 }
 
+/// The SDK meets a YAML workflow's interrupt. The server is killed, and the SDK resumes it on the next.
+pub async fn workflow_across_a_restart(parts: &Parts) -> Result<()> {
+    let (home, python) = (Home::empty(&parts.scripted), python_programs().await?.join("python"));
+    home.write(".sika/workflows/refund.yaml", include_str!("refund.yaml"));
+    let mut server = home.serve(&parts.binary).await;
+    for half in ["workflow_sdk.Before", "workflow_sdk.After"] {
+        succeed(Command::new(&python).args(["-m", "unittest", half]).current_dir(sources()), &server).await?;
+        server.restart().await;
+    }
+    Ok(())
+}
+
 /// Requests made from `/openapi.json`, valid and not, get no 5xx.
 pub async fn generated_requests(parts: &Parts) -> Result<()> {
     let (mut schemathesis, (_model, server)) = (Command::new(python_programs().await?.join("st")), serve(parts).await);
@@ -74,14 +86,7 @@ fn sources() -> PathBuf {
 
 /// Installs the requirements into the cache, and returns the `bin` folder.
 pub(super) async fn python_programs() -> Result<PathBuf> {
-    let environment = cache()?.join("sdk");
-    let programs = environment.join("bin");
-    if !programs.join("pip").exists() {
-        stdout_of(Command::new("python3").args(["-m", "venv"]).arg(&environment)).await?;
-    }
-    stdout_of(Command::new(programs.join("pip")).args(["install", "-r"]).arg(sources().join("requirements.txt")))
-        .await?;
-    Ok(programs)
+    python_environment("sdk", &sources().join("requirements.txt")).await
 }
 
 /// A server with a model of its own, which knows the prompts that the SDKs' tests send.

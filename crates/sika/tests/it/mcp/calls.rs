@@ -142,3 +142,12 @@ async fn a_prompt_is_a_skill_that_the_agent_or_the_user_loads_with_arguments() {
     let played = rig.say(&format!("/s-plan-trip 杭州 {}", script.prompt()), script, PLAIN).await;
     assert_has(last_seen(&played.script), r#"Plan {"city":"杭州 "#);
 }
+
+#[tokio::test]
+async fn a_workflows_node_calls_a_servers_tool() {
+    let server = fake().await;
+    let rig = Rig::with_mcp(PLAIN, json!({"s": remote(&server)})).await;
+    rig.home.write("workflows/w.yaml", "nodes: {echo: {tool: {name: s_echo, args: {text: 你好}, json: true}}}");
+    let values = rig.server.post("/api/runs/wait", json!({"assistant_id": "w"})).await.1;
+    assert_eq!(values["echo"], json!({"text": "你好"}));
+}

@@ -1,0 +1,157 @@
+// A chat's workflow or plans: the graph as it runs, and each node's input and output.
+
+import "./workflow.css";
+import { Bot, ChevronDown, ChevronLeft, ChevronRight, History, Workflow } from "lucide";
+import { useEffect, useState } from "preact/hooks";
+import { api } from "../api/http";
+import { goBack, resume } from "../chat/actions";
+import { useChat } from "../chat/conversation";
+import { duration, moment } from "../format";
+import { t } from "../language";
+import { Code } from "../markdown/blocks";
+import { Button } from "../ui/Button";
+import { Icon } from "../ui/Icon";
+import { Menu, MenuItem } from "../ui/Menu";
+import { Alert, Empty, Loaded, useLoad } from "../ui/states";
+import { Drawing } from "./Drawing";
+import { type Flow, type FlowStep, statusName } from "./flow";
+
+const POLL_MS = 600;
+
+export default function Flows() {
+  const { conversation } = useChat();
+  const flows = useLoad(() => api.get<Flow[]>(`${conversation.url}/flows`), [conversation.runs.value]);
+  const isActive = Boolean(conversation.activeId.value);
+  const alarm = flows.value?.flatMap(({ steps }) => steps).find(({ status, until }) => until && status !== "stopped");
+  useEffect(() => {
+    // A timer starts a run without this page's knowing.
+    const wait = alarm?.until ? Date.parse(alarm.until) - Date.now() + POLL_MS : -1;
+    if (!isActive && (wait < 0 || wait >= 2 ** 31)) return;
+    const timer = isActive ? setTimeout(flows.reload, POLL_MS) : setTimeout(() => conversation.refresh(), wait);
+    return () => clearTimeout(timer);
+  }, [flows.value, flows.error, isActive]);
+  return <Loaded from={flows}>{(all) => <Chooser all={all} />}</Loaded>;
+}
+
+function Chooser({ all }: { all: Flow[] }) {
+  const [id, setId] = useState<string>();
+  const flow = all.find((flow) => flow.id === id) ?? all.find((flow) => !flow.id) ?? all.at(-1);
+  if (!flow) return <Empty icon={Workflow} title={t("No workflow or plan has started", "还没有工作流或计划")} />;
+  const face = (
+    <>
+      <span class="clip">{flow.name}</span>
+      <Icon of={ChevronDown} />
+    </>
+  );
+  return (
+    <>
+      {all[1] && (
+        <div class="panel-tools">
+          <Menu label={t("Workflow", "工作流")} class="run-picker" face={face}>
+            {all.map(({ id, name, steps: [first] }) => (
+              <MenuItem
+                key={id}
+                hint={first && moment(first.started_at)}
+                checked={id === flow.id}
+                onClick={() => setId(id)}
+              >
+                {name}
+              </MenuItem>
+            ))}
+          </Menu>
+        </div>
+      )}
+      <OneFlow key={flow.id} flow={flow} />
+    </>
+  );
+}
+
+function OneFlow({ flow }: { flow: Flow }) {
+  const [chosen, choose] = useState<string>();
+  const node = chosen ?? flow.steps.at(-1)?.node;
+  const { conversation } = useChat();
+  const isWaiting = conversation.activeId.value || flow.steps.some(({ status }) => status === "waiting");
+  const canGoOn = !flow.id && !flow.done && !isWaiting;
+  return (
+    <>
+      <div class="panel-body">
+        <Drawing flow={flow} chosen={node} onChoose={choose} />
+      </div>
+      {canGoOn && (
+        <Alert tone="calm" action={<Button onClick={() => resume(conversation)}>{t("Go on", "继续")}</Button>}>
+          {t("Next: ", "下一步：") + flow.next.join(", ")}
+        </Alert>
+      )}
+      {node && <Details key={node} flow={flow} node={node} />}
+    </>
+  );
+}
+
+function Details({ flow, node }: { flow: Flow; node: string }) {
+  const steps = flow.steps.filter((step) => step.node === node);
+  const [chosen, choose] = useState<number>();
+  const place = Math.min(chosen ?? Infinity, steps.length - 1);
+  const [step, about] = [steps[place], flow.graph.nodes.find(({ id }) => id === node)?.metadata];
+  const turn = (by: number) => ({ disabled: !steps[place + by], onClick: () => choose(place + by) });
+  return (
+    <section class="flow-details" aria-label={t("The chosen node", "所选节点")} tabIndex={0}>
+      <div class="row">
+        <h2 class="clip">{node}</h2>
+        <code class="badge">{about?.kind}</code>
+        <span class="grow" />
+        {steps[1] && (
+          <>
+            <Button icon={ChevronLeft} label={t("Its turn before", "上一次")} {...turn(-1)} />
+            <small>{`${place + 1} / ${steps.length}`}</small>
+            <Button icon={ChevronRight} label={t("Its turn after", "下一次")} {...turn(1)} />
+          </>
+        )}
+      </div>
+      {about?.description && <p>{about.description}</p>}
+      {step ? <Step step={step} canGoBack={!flow.id} /> : <small>{t("It has not run.", "尚未运行。")}</small>}
+    </section>
+  );
+}
+
+function Step({ step, canGoBack }: { step: FlowStep; canGoBack: boolean }) {
+  const { conversation, show } = useChat();
+  const { ended_at, until, items_done, checkpoint_id: checkpoint } = step;
+  const facts = [
+    statusName(step.status),
+    ended_at && duration(Date.parse(ended_at) - Date.parse(step.started_at)),
+    until && t(`until ${moment(until)}`, `至 ${moment(until)}`),
+    items_done > 0 && t(`${items_done} items done`, `已完成 ${items_done} 项`),
+    step.cached && t("from the cache", "来自缓存"),
+  ];
+  const value = (title: string, shown: unknown) => (
+    <>
+      <h3>{title}</h3>
+      <Code code={typeof shown === "string" ? shown : JSON.stringify(shown, null, 2)} language="json" />
+    </>
+  );
+  return (
+    <>
+      <div class="row">
+        <small class="grow">{facts.filter(Boolean).join(" · ")}</small>
+        {step.agents.map((thread, place) => (
+          <Button
+            key={thread}
+            kind="quiet"
+            icon={Bot}
+            onClick={() => show({ tab: "subagent", thread, title: step.node })}
+          >
+            {t("Sub-agent", "子智能体") + (step.agents[1] ? ` ${place + 1}` : "")}
+          </Button>
+        ))}
+        {canGoBack && checkpoint && !conversation.activeId.value && (
+          <Button kind="quiet" icon={History} onClick={() => goBack(conversation, checkpoint)}>
+            {t("Go back to here", "回到此处")}
+          </Button>
+        )}
+      </div>
+      {step.error && <Alert>{step.error}</Alert>}
+      {step.output !== null && value(t("Output", "输出"), step.output)}
+      {value(t("Input", "输入"), step.input)}
+    </>
+  );
+}

@@ -1,0 +1,204 @@
+//! `sika workflow`: check, draw or run a YAML workflow.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use clap::{Args, Subcommand};
+use serde_json::Value;
+use sika::workflow::{EVENT_QUESTION, Graph};
+use sika::{Breakpoints, Harness, Node, Outcome, Question, RunRecord, RunStatus, Task, ThreadId, read_workflow};
+
+use super::run::display::{Display, say};
+use super::run::files::{self, Delivery};
+use super::run::questions;
+use super::run::watch::{Ending, INTERRUPTED, Signals, watch};
+use super::{Places, load, print};
+
+#[derive(Subcommand)]
+pub enum Workflow {
+    /// Say what is wrong with a workflow, and on which line
+    Check {
+        file: PathBuf,
+        #[command(flatten)]
+        _places: Places,
+    },
+    /// Print a workflow as a Mermaid flowchart
+    Graph {
+        file: PathBuf,
+        #[command(flatten)]
+        _places: Places,
+    },
+    /// Run a workflow and print its final state as JSON
+    Run(Box<RunWorkflow>),
+}
+
+#[derive(Args)]
+#[command(after_help = "Exit status: 0 done, 1 failed, 2 bad usage, 3 stopped at a limit, 4 waiting, 130 cancelled.")]
+pub struct RunWorkflow {
+    /// The workflow. Leave it out to go on with --thread
+    #[arg(required_unless_present = "thread")]
+    file: Option<PathBuf>,
+    /// Its input, as a JSON object
+    #[arg(long, value_name = "JSON", requires = "file")]
+    input: Option<String>,
+    /// A file to put in its uploads folder; repeat for more
+    #[arg(long = "upload", value_name = "FILE")]
+    uploads: Vec<PathBuf>,
+    /// Where to copy the files that it hands over
+    #[arg(long, short, value_name = "DIR", default_value = "outputs")]
+    out: PathBuf,
+    /// Go on with this thread, or with FILE start afresh in it
+    #[arg(long, value_name = "ID")]
+    thread: Option<ThreadId>,
+    /// Answer its question, or give the data of the event that it waits for: text or JSON
+    #[arg(long, conflicts_with = "file")]
+    answer: Option<String>,
+    /// Pause before this node; repeat for more
+    #[arg(long, value_name = "NODE")]
+    before: Vec<String>,
+    /// Pause after this node; repeat for more
+    #[arg(long, value_name = "NODE")]
+    after: Vec<String>,
+    #[command(flatten)]
+    places: Places,
+}
+
+impl Workflow {
+    pub async fn run(self) -> Result<ExitCode> {
+        match self {
+            Self::Check { file, .. } => {
+                let workflow = read_workflow(&file)?;
+                print(&format!(
+                    "{}: no problems in its {} node(s)",
+                    workflow.name(),
+                    workflow.graph.definition.nodes.len()
+                ));
+            }
+            Self::Graph { file, .. } => print(&read_workflow(&file)?.graph.mermaid()),
+            Self::Run(run) => return run.run().await,
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+impl RunWorkflow {
+    async fn run(self) -> Result<ExitCode> {
+        let thread = self.thread.clone().unwrap_or_else(ThreadId::random);
+        let start = self.start(&thread)?;
+        let harness = Harness::builder(load(self.places.sources())?).build().await?;
+        let delivery = Delivery::prepare(&harness, &thread, &self.out).await?;
+        files::upload(&harness, &thread, &self.uploads).await?;
+
+        let mut signals = Signals::listen()?;
+        let run = match start {
+            Some(task) => harness.submit(task).await?,
+            None => self.go_on(&harness, &thread).await?,
+        };
+        say(&format!("thread {thread}"));
+        let ending = self.attend(&harness, run, &mut signals).await?;
+        let (presented, open) = harness
+            .state(&thread, |state| (Vec::from_iter(state.presented().iter().cloned()), state.questions().to_vec()))
+            .await?;
+        let delivered = delivery.copy(&presented);
+        delivered.copies.iter().for_each(|file| say(&format!("saved {}", file.display())));
+        if let Some(progress) = harness.workflow_of(&thread).await? {
+            print(&format!("{:#}", Value::from(progress.values())));
+        }
+        ensure!(delivered.problems.is_empty(), "{}", delivered.problems.join("\n"));
+        Ok(self.tell(&thread, &ending, &open).into())
+    }
+
+    /// The task that starts the file's workflow, if there is a file.
+    fn start(&self, thread: &ThreadId) -> Result<Option<Task>> {
+        let Some(file) = &self.file else { return Ok(None) };
+        let workflow = read_workflow(file)?;
+        let input = serde_json::from_str(self.input.as_deref().unwrap_or("{}"))
+            .context(r#"--input takes a JSON object, such as '{"city": "Beijing"}'"#)?;
+        Ok(Some(self.task(thread, &workflow.graph)?.running(&workflow, input)?))
+    }
+
+    async fn go_on(&self, harness: &Harness, thread: &ThreadId) -> Result<RunRecord> {
+        let progress = harness.workflow_of(thread).await?.ok_or_else(|| anyhow!("thread {thread} has no workflow"))?;
+        if let Some(last) = harness.store().runs(thread, 1, 0).await?.pop()
+            && !matches!(last.status, RunStatus::Ended(_))
+            && self.answer.is_none()
+        {
+            harness.adopt(thread);
+            return Ok(last);
+        }
+        let mut task = self.task(thread, progress.graph())?;
+        task.answer = self.answer.as_deref().map(|text| serde_json::from_str(text).unwrap_or_else(|_| text.into()));
+        task.when_busy = sika::WhenBusy::Steer;
+        Ok(harness.submit(task).await?)
+    }
+
+    fn task(&self, thread: &ThreadId, graph: &Graph) -> Result<Task> {
+        for name in self.before.iter().chain(&self.after) {
+            ensure!(name == "*" || graph.definition.nodes.contains_key(name), "there is no node `{name}` to pause at");
+        }
+        Ok(self.with_breakpoints(thread))
+    }
+
+    fn with_breakpoints(&self, thread: &ThreadId) -> Task {
+        let nodes = |names: &[String]| names.iter().cloned().map(Node::Named).collect();
+        let mut task = Task::on(thread.clone());
+        task.breakpoints = Breakpoints { before: nodes(&self.before), after: nodes(&self.after) };
+        task
+    }
+
+    /// Stays with the workflow through its timers, and through the questions that a person here answers.
+    async fn attend(&self, harness: &Harness, mut run: RunRecord, signals: &mut Signals) -> Result<Ending> {
+        let (thread, mut display) = (run.thread.clone(), Display::new(false));
+        loop {
+            let ending = watch(harness, &run, &mut display, signals).await?;
+            if !matches!(ending, Ending::Ended(Outcome::Paused)) {
+                return Ok(ending);
+            }
+            let mut open = harness.state(&thread, |state| state.questions().to_vec()).await?;
+            let needs_outside = !open.is_empty();
+            open.retain(|question| question.value["type"] != EVENT_QUESTION);
+            let mut task = self.with_breakpoints(&thread);
+            task.answer = signals.or(questions::ask(&open)).await.flatten();
+            run = match harness.wakes_at(&thread).await? {
+                _ if task.answer.is_some() => harness.submit(task).await?,
+                Some(time) if !needs_outside => {
+                    say(&format!("Waiting until {time:.0}."));
+                    let Some(woken) = signals.or(harness.wake(&thread)).await.transpose()?.flatten() else {
+                        return Ok(ending);
+                    };
+                    woken
+                }
+                _ => return Ok(ending),
+            };
+        }
+    }
+
+    /// Says how it ended, and returns the exit status.
+    fn tell(&self, thread: &ThreadId, ending: &Ending, open: &[Question]) -> u8 {
+        let (status, news) = match ending {
+            Ending::Ended(Outcome::Completed) => return 0,
+            Ending::Ended(Outcome::Failed { message, .. }) => (1, format!("error: {message}")),
+            Ending::Ended(Outcome::Capped { message, .. }) => (3, format!("stopped: {message}")),
+            Ending::Ended(Outcome::TimedOut) => (3, "stopped: the run reached `runs.timeout_seconds`".into()),
+            Ending::Ended(Outcome::Paused) if open.is_empty() => (4, "Paused.".into()),
+            Ending::Ended(Outcome::Paused) => (4, open.iter().map(wanted).collect::<Vec<_>>().join("\n")),
+            Ending::Ended(Outcome::Cancelled) => (INTERRUPTED, "Cancelled.".into()),
+            Ending::Left(status) => (*status, "Stopped.".into()),
+        };
+        let answer = if open.is_empty() { "" } else { " --answer ANSWER" };
+        say(&format!(
+            "{news}\nFinished nodes are kept. To go on: sika workflow run --thread {thread}{}{answer}",
+            self.places.as_options()
+        ));
+        status
+    }
+}
+
+fn wanted(question: &Question) -> String {
+    match (question.value["event"].as_str(), question.value.get("options")) {
+        (Some(event), _) => format!("Waiting for the event `{event}`."),
+        (None, Some(options)) => format!("{} {options}", questions::text(question)),
+        (None, None) => questions::text(question),
+    }
+}

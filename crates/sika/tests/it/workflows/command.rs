@@ -1,0 +1,82 @@
+use sika_testkit::ScriptedModel;
+
+use super::*;
+use crate::SIKA;
+
+/// A home with no model.
+async fn home(files: &[(&str, &str)]) -> (Home, ScriptedModel) {
+    let model = ScriptedModel::start().await;
+    let home = Home::empty(&model);
+    files.iter().for_each(|(name, content)| drop(home.write(name, content)));
+    (home, model)
+}
+
+/// The exit status, stdout and stderr.
+async fn sika(home: &Home, arguments: &[&str]) -> (i32, String, String) {
+    let mut command = home.command(SIKA);
+    let output =
+        command.arg("workflow").args(arguments).arg("--data-dir").arg(home.data_dir()).output().await.expect("it runs");
+    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+    (output.status.code().expect("it exits"), text(&output.stdout), text(&output.stderr))
+}
+
+#[tokio::test]
+async fn the_weather_example_needs_no_model() {
+    let (home, _model) = home(&[("weather.yaml", WEATHER)]).await;
+    assert_eq!(sika(&home, &["check", "weather.yaml"]).await.0, 0);
+    assert_has(sika(&home, &["graph", "weather.yaml"]).await.1, "n0 --> n1\n    n0 --> n2");
+    for (city, reply) in
+        [("北京", "北京 is sunny at 24 °C, and the air is moderate"), ("Oslo", "no sample readings for Oslo")]
+    {
+        let (status, out, log) =
+            sika(&home, &["run", "weather.yaml", "--input", &json!({"city": city}).to_string()]).await;
+        assert_eq!(status, 0, "{log}");
+        assert_has(text(&serde_json::from_str::<Value>(&out).unwrap()["reply"]), reply);
+    }
+    for (input, problem) in [("{}", "`city` is missing"), ("[]", "--input takes a JSON object")] {
+        let (status, _, log) = sika(&home, &["run", "weather.yaml", "--input", input]).await;
+        assert_eq!(status, 1);
+        assert_has(log, problem);
+    }
+}
+
+#[tokio::test]
+async fn a_problem_is_named_in_the_file_that_has_it() {
+    let files = [
+        ("outer.yaml", "nodes:\n  a:\n    workflow: inner"),
+        ("inner.yaml", "nodes:\n  b:\n    say: hi\n    next: nope"),
+        ("self.yaml", "nodes:\n  a:\n    workflow: self"),
+    ];
+    let (home, _model) = home(&files).await;
+    for (file, problem) in [
+        ("outer.yaml", "inner.yaml, line 4: unknown node `nope`"),
+        ("self.yaml", "self.yaml, line 3: `self` would contain itself"),
+        ("absent.yaml", "absent.yaml: "),
+    ] {
+        let (status, _, log) = sika(&home, &["check", file]).await;
+        assert_eq!(status, 1);
+        assert_has(log, problem);
+    }
+}
+
+#[tokio::test]
+async fn a_later_command_answers_and_the_file_is_no_longer_needed() {
+    let yaml = "nodes:\n  q: {ask: {question: Which?, options: [a, b]}, next: write}\n  write: {shell: 'echo {{ q }} > ../outputs/q.txt', next: give}\n  give: {tool: {name: present_files, args: {filepaths: [/mnt/user-data/outputs/q.txt]}}}";
+    let (home, _model) = home(&[("w.yaml", yaml)]).await;
+    let (status, _, log) = sika(&home, &["run", "w.yaml", "--thread", "t"]).await;
+    assert_eq!(status, 4, "{log}");
+    assert_has(log, "Which? [\"a\",\"b\"]");
+    home.write("w.yaml", "broken");
+    assert_has(sika(&home, &["run", "--thread", "t", "--answer", "c"]).await.2, "must be one of [\"a\",\"b\"]");
+    let (status, _, log) = sika(&home, &["run", "--thread", "t", "--answer", "b"]).await;
+    assert_eq!(status, 0, "{log}");
+    assert_eq!(std::fs::read_to_string(home.path().join("outputs/q.txt")).unwrap(), "b\n");
+}
+
+#[tokio::test]
+async fn a_model_node_without_a_model_says_what_to_do() {
+    let (home, _model) = home(&[("w.yaml", "nodes: {a: {model: {prompt: Hi}}}")]).await;
+    let (status, _, log) = sika(&home, &["run", "w.yaml"]).await;
+    assert_eq!(status, 1);
+    assert_has(log, "node `a` failed: No model is configured");
+}

@@ -85,7 +85,8 @@ async fn chart(parts: &Parts, binary: &Path, refusal: &str) -> Result<()> {
 async fn install(parts: &Parts, binary: &Path) -> Result<()> {
     let server = Home::new(&parts.scripted).serve(binary).await;
     let commands = [
-        "python3 -m pip install -q cowsay==6.1 && cowsay -t \"$((6 * 7))\"",
+        // As scripts of skills do it: the install and the import in one process.
+        "python3 -c 'import os; os.system(\"python3 -m pip install -q cowsay==6.1\"); import cowsay' && cowsay -t \"$((6 * 7))\"",
         "python3 -m venv own && own/bin/pip install -q cowsay==6.1 && own/bin/cowsay -t \"$((6 * 7))\"",
         "npm install --silent ms@2 && node -p 'require(\"ms\")(\"42s\")'",
         "npm install --silent --global semver@7 && semver --increment major 41.0.0",

@@ -75,6 +75,8 @@ pub struct HostView {
     /// Files shown in place of the host's.
     pub texts: BTreeMap<PathBuf, String>,
     pub environment: BTreeMap<String, String>,
+    /// Those on `PATH`, as `python3.12`.
+    pub pythons: Vec<String>,
 }
 
 impl HostView {
@@ -108,7 +110,10 @@ impl HostView {
         environment.extend(toolchains.environment);
         environment.extend(network.environment.clone());
         environment.extend(configured.clone());
-        Self { shared, links, texts, environment }
+        let is_on_path =
+            |name: &String| environment["PATH"].split(':').any(|folder| Path::new(folder).join(name).exists());
+        let pythons = (8..30).map(|minor| format!("python3.{minor}")).filter(is_on_path).collect();
+        Self { shared, links, texts, environment, pythons }
     }
 
     /// The host paths to mount beside `others`, and where `hidden` paths would show through them.

@@ -26,7 +26,7 @@ pub fn plan(
 ) -> Result<Plan, SandboxError> {
     let files = &spec.files;
     files.create_folders()?;
-    fs::create_dir_all(&spec.home).map_err(|error| FileError::from_io(HOME, error))?;
+    create_home(&spec.home, host).map_err(|error| FileError::from_io(HOME, error))?;
     let bind = |source, target, read_only| Bind { source, target, read_only };
     let mut binds = vec![bind(files.user_data(), USER_DATA.into(), false), bind(spec.home.clone(), HOME.into(), false)];
     binds.extend(spec.mounts.iter().map(|m| bind(m.host_path.clone(), m.container_path.clone(), m.read_only)));
@@ -67,6 +67,18 @@ pub fn plan(
         memory_mb: config.memory_limit_mb,
         processes: config.process_limit,
     })
+}
+
+/// Python passes over a package folder that is missing when it starts, so a script that installs what
+/// it lacks could not then import it. A home that exists is the agent's, links and all, and is left alone.
+fn create_home(home: &Path, host: &HostView) -> io::Result<()> {
+    if home.exists() {
+        return Ok(());
+    }
+    fs::create_dir_all(home)?;
+    host.pythons
+        .iter()
+        .try_for_each(|python| fs::create_dir_all(home.join(format!(".local/lib/{python}/site-packages"))))
 }
 
 fn scratch_with_links(binds: &[Bind]) -> io::Result<PathBuf> {

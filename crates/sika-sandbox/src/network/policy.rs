@@ -12,7 +12,7 @@ use serde::Deserialize;
 
 const REGISTRIES: &str = "pypi.org files.pythonhosted.org registry.npmjs.org registry.yarnpkg.com index.crates.io
     static.crates.io proxy.golang.org sum.golang.org rubygems.org index.rubygems.org conda.anaconda.org
-    repo.anaconda.com";
+    repo.anaconda.com extensions.duckdb.org";
 
 const WEB_PORTS: [u16; 2] = [80, 443];
 pub const MAX_LOCAL_SERVICES: usize = 32;

@@ -11,6 +11,7 @@ mod journal;
 mod msgpack;
 mod report;
 mod rest;
+mod skills;
 mod source;
 mod threads;
 mod users;
@@ -57,6 +58,7 @@ pub async fn run(harness: Harness, home: PathBuf, databases: Vec<PathBuf>) -> Re
         let users = users::bring(&source, harness.store(), &mut report).await?;
         let moving = Move { source, harness, scratch: scratch.clone(), users };
         agents::bring(&moving, &mut report)?;
+        skills::bring(&moving, &mut report)?;
         threads::bring(&moving, &mut report).await?;
         rest::list(&moving.source, &mut report)?;
         Ok(report)

@@ -14,9 +14,8 @@ const TABLES: [(&str, &str); 5] = [
 ];
 
 /// In the home, or in a user's folder.
-const PATHS: [(&str, &str); 5] = [
+const PATHS: [(&str, &str); 4] = [
     ("memory.json", "memory"),
-    ("skills/custom", "custom skills"),
     ("integrations", "integrations"),
     ("channels", "chat channel settings"),
     ("USER.md", "the user profile"),

@@ -88,6 +88,27 @@ async fn a_compacted_and_edited_conversation_arrives_whole_and_goes_on() {
 }
 
 #[tokio::test]
+async fn custom_skills_arrive_with_their_switches_and_history() {
+    let (model, old) = (ScriptedModel::start().await, DeerFlow::new());
+    let text = |name: &str| format!("---\nname: {name}\ndescription: 周报\n---\n");
+    old.write("users/default/skills/custom/own/SKILL.md", &text("own"));
+    old.write("users/default/skills/custom/broken/SKILL.md", "No front matter");
+    old.write("users/default/skills/custom/.history/own.jsonl", r#"{"action": "human_edit"}"#);
+    old.write("users/default/skills/_skill_states.json", r#"{"own": {"enabled": false}}"#);
+    old.write("../../skills/public/theirs/SKILL.md", &text("theirs"));
+    old.write("../../skills/custom/shared/SKILL.md", &text("shared"));
+    let home = Home::new(&model);
+    for counts in ["skills: 2 brought, 0 here", "skills: 0 brought, 2 here"] {
+        let (_, said) = import(&home, &old).await;
+        assert!(said.contains(counts) && said.contains("broken/SKILL.md: line 1"), "{said}");
+    }
+    let server = home.serve(SIKA).await;
+    assert_eq!(server.get("/api/skills/own").await.1["enabled"], false);
+    assert_eq!(server.get("/api/skills/shared").await.1["category"], "legacy");
+    assert_eq!(server.get("/api/skills/custom/own/history").await.1["history"][0]["action"], "human_edit");
+}
+
+#[tokio::test]
 async fn images_sub_tasks_and_failures_keep_their_meaning() {
     let (model, old) = (ScriptedModel::start().await, DeerFlow::new());
     let (mut asked, mut failure) = (message("human", ""), message("ai", "The model is down"));

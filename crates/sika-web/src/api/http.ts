@@ -27,9 +27,9 @@ export function messageOf(error: unknown): string {
 export async function send(method: string, url: string, body?: object, init: RequestInit = {}): Promise<Response> {
   const headers = new Headers(init.headers);
   headers.set("x-csrf-token", /(?:^|; )csrf_token=([^;]*)/.exec(document.cookie)?.[1] ?? "");
-  const isForm = body instanceof FormData || body instanceof URLSearchParams;
-  if (body && !isForm) headers.set("content-type", "application/json");
-  const request = { ...init, method, headers, body: isForm ? body : body && JSON.stringify(body) };
+  const isRaw = body instanceof FormData || body instanceof URLSearchParams || body instanceof Blob;
+  if (body && !isRaw) headers.set("content-type", "application/json");
+  const request = { ...init, method, headers, body: isRaw ? body : body && JSON.stringify(body) };
   const response = await fetch(url, request).catch(() => {
     throw new ApiError(0, t("The server cannot be reached.", "无法连接到服务器。"));
   });

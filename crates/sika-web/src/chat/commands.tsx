@@ -1,9 +1,9 @@
 // Slash commands, and the list that offers them while one is being typed.
 
 import { useLayoutEffect, useState } from "preact/hooks";
-import { api } from "../api/http";
 import { t } from "../language";
 import { go } from "../router";
+import { listSkills } from "../shell/skills";
 import { exportThread } from "../shell/threads";
 import { useLoad } from "../ui/states";
 import type { Chat } from "./conversation";
@@ -37,9 +37,7 @@ function commandsFor(chat?: Chat): Command[] {
 }
 
 async function loadSkills(): Promise<Command[]> {
-  const { skills } = await api.get<{ skills: { name: string; description: string; enabled: boolean }[] }>(
-    "/api/skills",
-  );
+  const { skills } = await listSkills();
   return skills
     .filter(({ enabled }) => enabled)
     .map(({ name, description }) => ({ name: `/${name}`, about: description }));

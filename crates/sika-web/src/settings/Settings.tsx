@@ -1,5 +1,5 @@
 import "./settings.css";
-import { Bot, Boxes, CircleUser, KeyRound, Palette, Plug, Users as UsersIcon } from "lucide";
+import { BookOpen, Bot, Boxes, CircleUser, KeyRound, Palette, Plug, Users as UsersIcon } from "lucide";
 import type { ComponentType } from "preact";
 import { t } from "../language";
 import { Link } from "../router";
@@ -13,6 +13,7 @@ import { Appearance } from "./Appearance";
 import { Keys } from "./Keys";
 import { Mcp } from "./Mcp";
 import { Models } from "./Models";
+import { Skills } from "./Skills";
 import { Users } from "./Users";
 
 interface Screen {
@@ -27,6 +28,7 @@ interface Screen {
 const screens = (): Screen[] => [
   { id: "models", icon: Boxes, name: t("Models", "模型"), Page: Models },
   { id: "agents", icon: Bot, name: t("Agents", "智能体"), Page: Agents },
+  { id: "skills", icon: BookOpen, name: t("Skills", "技能"), Page: Skills },
   { id: "mcp", icon: Plug, name: t("MCP servers", "MCP 服务"), Page: Mcp },
   { id: "users", icon: UsersIcon, name: t("Users", "用户"), Page: Users, isHidden: !isAdmin.value },
   { id: "keys", icon: KeyRound, name: t("API keys", "API 密钥"), Page: Keys },

@@ -1,7 +1,7 @@
 // The list of chats, and what can be done to one.
 
 import { signal } from "@preact/signals";
-import { Braces, FileDown, Pencil, Pin, PinOff, Trash2 } from "lucide";
+import { BookPlus, Braces, FileDown, Pencil, Pin, PinOff, Trash2 } from "lucide";
 import { api, threadUrl } from "../api/http";
 import type { Thread } from "../api/types";
 import { t } from "../language";
@@ -10,6 +10,7 @@ import { remember } from "../stored";
 import { ask, confirmDeletion } from "../ui/dialog";
 import { Field } from "../ui/Form";
 import { MenuItem } from "../ui/Menu";
+import { saveAsSkill } from "./skills";
 
 /** Goes up whenever a chat's title, status or pin may have changed. */
 export const threadsVersion = signal(0);
@@ -75,6 +76,9 @@ export function ThreadActions({ thread }: { thread: Thread }) {
       </MenuItem>
       <MenuItem icon={Braces} onClick={() => exportThread(id, "json")}>
         {t("Export as JSON", "导出为 JSON")}
+      </MenuItem>
+      <MenuItem icon={BookPlus} onClick={() => saveAsSkill(id)}>
+        {t("Save as a skill", "保存为技能")}
       </MenuItem>
       <hr />
       <MenuItem icon={Trash2} danger onClick={remove}>

@@ -10,13 +10,24 @@ const LEAST_PER_DESCRIPTION: usize = 48;
 const MAX_HITS: usize = 8;
 const HEADING: &str = "If one of these skills fits the task, load it with the skill tool before you start.";
 
+/// The words that many descriptions open with. Cut short, they would all read the same.
+const OPENINGS: [&[&str]; 4] = [
+    &["Use this skill ", "This skill should be used ", "Use "],
+    &["when ", "whenever "],
+    &["the user ", "users "],
+    &["requests to ", "wants to ", "asks to ", "needs to "],
+];
+
 /// A name and a description.
 pub type Entry = (String, String);
 
 /// Descriptions are shortened to fit, then left out, and at last so are names.
 pub fn note(entries: &[Entry], names_only: bool) -> Option<String> {
     let size_at = |limit: usize| -> usize {
-        entries.iter().map(|(name, description)| "\n- : …".len() + name.len() + description.len().min(limit)).sum()
+        entries
+            .iter()
+            .map(|(name, description)| "\n- : …".len() + name.len() + gist(description).len().min(limit))
+            .sum()
     };
     let limit =
         (LEAST_PER_DESCRIPTION..=MOST_PER_DESCRIPTION).rev().step_by(8).find(|limit| size_at(*limit) <= MAX_BYTES);
@@ -49,8 +60,16 @@ pub fn search(entries: &[Entry], query: &str) -> String {
     format!("The nearest skills:{}", lines(hits, MOST_PER_DESCRIPTION))
 }
 
+fn gist(description: &str) -> &str {
+    let strip = |text, openings: &[&str]| openings.iter().find_map(|opening| str::strip_prefix(text, opening));
+    let condition = OPENINGS[..2].iter().try_fold(description, |text, openings| strip(text, openings));
+    condition
+        .map_or(description, |text| OPENINGS[2..].iter().fold(text, |text, next| strip(text, next).unwrap_or(text)))
+}
+
 fn lines<'a>(entries: impl IntoIterator<Item = &'a Entry>, limit: usize) -> String {
     let line = |(name, description): &Entry| {
+        let description = gist(description);
         let shown = &description[..description.floor_char_boundary(limit)];
         format!("\n- {name}: {shown}{}", if shown.len() < description.len() { "…" } else { "" })
     };

@@ -11,9 +11,12 @@ async fn a_body_comes_on_demand_with_its_dependencies_and_only_once() {
     let rig = Rig::start(PLAIN).await;
     rig.skill("report", "depends-on: [style, lost]");
     rig.skill("style", "depends-on: [report]");
+    rig.home
+        .write(format!("{OWN}/tax/SKILL.md"), "---\ndescription: Use this skill when the user wants to file tax\n---");
     let played = rig.play([load("report"), load("style"), load("reports"), done()], PLAIN).await;
     let first = seen(&played.script.requests()[0]);
     assert_has(&first, "- report: Does the report job.");
+    assert_has(&first, "- tax: file tax\n");
     assert_lacks(&first, "Steps of");
     let last = last_seen(&played.script);
     assert_eq!([last.matches("Steps of report").count(), last.matches("Steps of style").count()], [1, 1]);

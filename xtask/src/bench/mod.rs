@@ -10,6 +10,7 @@ mod load;
 mod meter;
 mod rig;
 mod search;
+mod skills;
 mod startup;
 mod tools;
 mod turns;
@@ -32,6 +33,7 @@ const SCENARIOS: &[Scenario<Path, Vec<Figure>>] = scenarios![
     startup::job,
     turns::first_token,
     turns::cpu,
+    skills::installed,
     tools::file_steps,
     tools::bash_steps,
     tools::cold_sandbox,

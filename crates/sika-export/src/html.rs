@@ -83,9 +83,12 @@ fn table(table: &Table) -> String {
         };
         format!("<tr>{}</tr>\n", cells.iter().zip(&table.columns).map(cell).collect::<String>())
     };
+    // In per cent. Left to itself, a browser squeezes Chinese labels for the sake of prose.
+    let column = |ems: &f32| format!("<col style=\"width:{:.0}%\">", ems / 46.0 * 100.0);
+    let columns: String = table.widths(46.0).iter().map(column).collect();
     let body: String = table.rows[1..].iter().map(|cells| row(cells, "td")).collect();
     format!(
-        "<div class=\"wide\"><table><thead>{}</thead><tbody>{body}</tbody></table></div>",
+        "<div class=\"wide\"><table>{columns}<thead>{}</thead><tbody>{body}</tbody></table></div>",
         row(&table.rows[0], "th")
     )
 }

@@ -100,15 +100,22 @@ fn table(table: &Table) -> String {
     };
     let body: String = table.rows[1..].iter().map(|cells| row(cells, "")).collect();
     let rows = format!("\\toprule\n{}\\midrule\n\\endhead\n{body}\\bottomrule", row(&table.rows[0], "\\textbf"));
-    let size = format!("\\fontsize{{{:.1}}}{{{:.1}}}\\selectfont", 10.0 * shrink, 12.0 * shrink);
+    // Latin Modern is wider than the estimate allows for.
+    let size = format!("\\fontsize{{{:.1}}}{{{:.1}}}\\selectfont\\tabcolsep=.5em", 9.2 * shrink, 11.5 * shrink);
     format!("{{{size}\n{}}}", environment("longtable", &format!("{{{columns}}}"), &rows))
 }
 
 fn text(text: &[Span]) -> String {
     let span = |Span { content, style, link }: &Span| {
         let mut tex = match content {
+            Content::Words(words) if style.struck => {
+                let strike = |word| format!("\\sout{{{}}}\\allowbreak{{}}", escape(word));
+                crate::document::unbreakable(words).map(strike).collect()
+            }
             // Addresses are long words.
-            Content::Words(words) if link.is_some() || style.code => escape(words).replace('/', "/\\allowbreak{}"),
+            Content::Words(words) if style.code || words.contains("://") => {
+                escape(words).replace('/', "/\\allowbreak{}")
+            }
             Content::Words(words) => escape(words),
             Content::Math(math) => format!("\\({}\\)", formula(math)),
             Content::Citation(number) => {
@@ -116,8 +123,8 @@ fn text(text: &[Span]) -> String {
             }
             Content::Break => return "\\mbox{}\\newline{}".into(),
         };
-        let commands = ["sout", "texttt", "textbf", "emph", "textsuperscript", "textsubscript"];
-        let used = [style.struck, style.code, style.bold, style.italic, style.raised, style.lowered];
+        let commands = ["texttt", "textbf", "emph", "textsuperscript", "textsubscript"];
+        let used = [style.code, style.bold, style.italic, style.raised, style.lowered];
         for (command, _) in commands.into_iter().zip(used).filter(|(_, used)| *used) {
             tex = format!("\\{command}{{{tex}}}");
         }
@@ -144,6 +151,7 @@ fn escape(text: &str) -> String {
             '✅' | '✔' | '✓' => tex += "\\ensuremath{\\checkmark}",
             '❌' | '✗' => tex += "×",
             'Α'..='ω' | '←'..='⋿' => tex += &format!("\\sym{{{c}}}"),
+            '\u{FE0F}' => {}
             c if c.is_control() => tex.push(' '),
             c => tex.push(c),
         }

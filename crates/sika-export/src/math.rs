@@ -86,10 +86,13 @@ const ACCENTS: [Accent; 12] = {
     ]
 };
 
+/// Common commands that the parser does not know.
+const LACKING: &str = r"\def\boxed#1{{#1}}\def\tag#1{\qquad(#1)}\def\label#1{}\def\nonumber{}\def\notag{}";
+
 impl Math {
     pub fn parse(tex: &str, display: bool) -> Result<Self, String> {
-        let storage = Storage::new();
-        let events = Parser::new(tex, &storage).collect::<Result<Vec<_>, _>>();
+        let (storage, tex) = (Storage::new(), format!("{LACKING}{tex}"));
+        let events = Parser::new(&tex, &storage).collect::<Result<Vec<_>, _>>();
         let events = events.map_err(|error| error.to_string().lines().next().unwrap_or_default().to_owned())?;
         Ok(Reader { events: events.into_iter().peekable(), display }.group(&Grouping::Normal, None))
     }
@@ -200,10 +203,16 @@ impl Reader<'_> {
             Event::Visual(Visual::Root) => Math::Root { body: self.next(font), index: Some(self.next(font)) },
             Event::Visual(Visual::Fraction(bar)) => {
                 let bar = bar.is_none_or(|bar| bar.value > 0.0);
-                Math::Fraction { top: self.next(font), bottom: self.next(font), bar }
+                let display = std::mem::replace(&mut self.display, false);
+                let fraction = Math::Fraction { top: self.next(font), bottom: self.next(font), bar };
+                self.display = display;
+                fraction
             }
             Event::Visual(Visual::Negation) => match *self.next(font) {
-                Math::Symbol(text, role) => Math::Symbol(text + "\u{338}", role),
+                Math::Symbol(text, role) => {
+                    let whole = "=∈⊂⊆≡<>∃".chars().zip("≠∉⊄⊈≢≮≯∄".chars()).find(|(plain, _)| text.starts_with(*plain));
+                    Math::Symbol(whole.map_or(text + "\u{338}", |(_, negated)| negated.into()), role)
+                }
                 other => Math::Row(vec![Math::Symbol("¬".into(), Role::Ordinary), other]),
             },
             Event::Script { ty, position } => self.scripts(ty, position, font),

@@ -33,7 +33,12 @@ impl Table {
 
     /// Widths that add up to `total`, all in ems. No word is broken unless the longest words cannot stand side by side.
     pub fn widths(&self, total: f32) -> Vec<f32> {
-        let needs: Vec<(f32, f32)> = (0..self.columns.len()).map(|column| self.needs(column)).collect();
+        let mut needs: Vec<(f32, f32)> = (0..self.columns.len()).map(|column| self.needs(column)).collect();
+        // With room to spare, labels stay on one line and only prose wraps.
+        let unwrapped = |&(min, max): &(f32, f32)| max.min(12.0).max(min);
+        if needs.iter().map(unwrapped).sum::<f32>() <= total {
+            needs.iter_mut().for_each(|need| need.0 = unwrapped(need));
+        }
         let (least, most) = needs.iter().fold((0.0, 0.0), |sum, need| (sum.0 + need.0, sum.1 + need.1));
         let width = |&(min, max): &(f32, f32)| {
             if most <= total {
@@ -54,7 +59,7 @@ impl Table {
 
     /// The least that a column can do with, and what it takes for no cell to wrap.
     fn needs(&self, column: usize) -> (f32, f32) {
-        const PADDING: f32 = 1.5;
+        const PADDING: f32 = 1.7;
         const SHORT: f32 = 6.0;
         const LONGEST_WORD: f32 = 14.0;
         let (mut word, mut line) = (1.0_f32, 1.0_f32);

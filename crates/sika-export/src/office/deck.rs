@@ -150,6 +150,14 @@ pub fn code_size(body: f32) -> f32 {
     body - 5.0
 }
 
+/// The width and height of a formula, and the size of type at which it fits a slide.
+pub fn formula_box(math: &Math, body: f32) -> (f32, f32, f32) {
+    let (width, height) = crate::pdf::measure(math);
+    let (width, height) = (width * 1.05 + 0.2, height * 1.2 + 0.2);
+    let size = body.min(BODY.width / width).min((BODY.height - body) / height).max(1.0);
+    (width * size, height * size, size)
+}
+
 pub fn table_size(table: &Table, body: f32) -> f32 {
     ((body - 4.0) * table.shrink(BODY.width / (body - 4.0))).floor()
 }
@@ -227,7 +235,8 @@ impl<'a> Topic<'a> {
         if let [Shape::Text(only)] = self.shapes.make_contiguous()
             && count_lines(&only[0].text, 36.0) + lines.len() as f32 <= 3.0
         {
-            lines.push(only[0].text.clone());
+            // A link would have the colour of the cover.
+            lines.push(only[0].text.iter().map(|span| Span { link: None, ..span.clone() }).collect());
             self.shapes.clear();
         }
         lines.extend((!document.byline.is_empty()).then(|| vec![Span::words(&document.byline)]));
@@ -342,7 +351,7 @@ fn height(shape: &Shape, width: f32, size: f32) -> f32 {
         Shape::Code(lines) => code_heights(lines, size).sum(),
         Shape::Table(table, rows) => row_heights(table, rows.clone(), table_size(table, size)).sum(),
         Shape::Picture(..) => 240.0,
-        Shape::Formula(math) => size * (1.0 + 1.3 * storeys(math)),
+        Shape::Formula(math) => formula_box(math, size).1 + 2.0 * size / 3.0,
     }
 }
 
@@ -351,18 +360,6 @@ fn code_heights(lines: &[&str], size: f32) -> impl Iterator<Item = f32> {
     let (size, columns) = (code_size(size), (BODY.width - 30.0) / (0.61 * code_size(size)));
     let rows = move |line: &&str| (unicode_width::UnicodeWidthStr::width(*line) as f32 / columns).ceil().max(1.0);
     [24.0].into_iter().chain(lines.iter().map(move |line| rows(line) * size * 1.25))
-}
-
-fn storeys(math: &Math) -> f32 {
-    let tallest = |parts: &[Math]| parts.iter().map(storeys).fold(1.0, f32::max);
-    match math {
-        Math::Row(parts) => tallest(parts),
-        Math::Fraction { top, bottom, .. } => storeys(top) + storeys(bottom),
-        Math::Scripts { stacked: true, .. } => 2.5,
-        Math::Scripts { base: body, .. } | Math::Root { body, .. } | Math::Fenced(_, body, _) => storeys(body),
-        Math::Grid(rows, _) => rows.iter().map(|row| tallest(row)).sum(),
-        _ => 1.0,
-    }
 }
 
 /// Cuts the shape down to the room, but not to nothing, and gives what was cut off.

@@ -3,6 +3,8 @@
 use crate::math::{Columns, Math, Role};
 use crate::xml::escape;
 
+const TEXT: &str = "<m:rPr><m:nor/></m:rPr>";
+
 /// `font` is what each run says about its font, which differs between Word and PowerPoint.
 pub fn equation(math: &Math, font: &str) -> String {
     format!("<m:oMath>{}</m:oMath>", element(math, font))
@@ -14,11 +16,14 @@ fn element(math: &Math, font: &str) -> String {
     };
     let slot = |name: &str, part: &Math| slot(name, Some(part), font);
     match math {
-        Math::Symbol(text, Role::Text) => run(text, "<m:rPr><m:nor/></m:rPr>"),
+        Math::Symbol(text, Role::Text) => run(text, TEXT),
+        // As plain text, since LibreOffice fails on brackets that it cannot pair.
+        Math::Symbol(text, _) if text.contains(|c| "()[]{}|‖⟨⟩⌊⌋⌈⌉".contains(c)) => run(text, TEXT),
+        Math::Row(parts) if parts.is_empty() => run("\u{200B}", TEXT),
         Math::Symbol(text, Role::Variable) => run(text, ""),
         Math::Symbol(text, _) => run(text, r#"<m:rPr><m:sty m:val="p"/></m:rPr>"#),
         Math::Space(..=0.0) => String::new(),
-        Math::Space(width) => run(if *width < 0.5 { "\u{2009}" } else { "\u{2003}" }, "<m:rPr><m:nor/></m:rPr>"),
+        Math::Space(width) => run(if *width < 0.5 { "\u{2009}" } else { "\u{2003}" }, TEXT),
         Math::Row(parts) => row(parts, font),
         Math::Fraction { top, bottom, bar } => {
             let kind = if *bar { "bar" } else { "noBar" };

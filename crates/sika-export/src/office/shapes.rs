@@ -219,12 +219,16 @@ impl Shapes<'_> {
     }
 
     /// An equation for PowerPoint, and one line of text for programs that have none.
-    fn formula(&mut self, math: &Math, area: Area, size: f32) -> String {
+    fn formula(&mut self, math: &Math, area: Area, body: f32) -> String {
+        // LibreOffice stretches an equation to fill its box.
+        let (width, height, size) = deck::formula_box(math, body);
+        let area =
+            Area { x: area.x + (area.width - width) / 2.0, y: area.y + (area.height - height) / 2.0, width, height };
         let font = format!(r#"<a:rPr sz="{}"><a:latin typeface="Cambria Math"/></a:rPr>"#, hundredths(size));
         let equation = format!("<a14:m><m:oMathPara>{}</m:oMathPara></a14:m>", omml::equation(math, &font));
         let line = self.runs(&math.linear(), Look { size: Some(size), ..Look::default() });
         let [equation, line] = [equation, line]
-            .map(|runs| self.text_box(area, "", r#"<a:bodyPr wrap="square" anchor="ctr"/>"#, &centred(&runs)));
+            .map(|runs| self.text_box(area, "", r#"<a:bodyPr wrap="none" anchor="ctr"/>"#, &centred(&runs)));
         format!(
             r#"<mc:AlternateContent><mc:Choice xmlns:a14="http://schemas.microsoft.com/office/drawing/2010/main" Requires="a14">{equation}</mc:Choice><mc:Fallback>{line}</mc:Fallback></mc:AlternateContent>"#
         )

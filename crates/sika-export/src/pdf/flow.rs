@@ -30,7 +30,7 @@ pub struct Flow<'a> {
 
 impl<'a> Flow<'a> {
     pub fn new(document: &'a Document, fonts: &'a mut Fonts) -> Self {
-        let (size, leading) = if document.is_chinese { (10.5, 1.75) } else { (11.5, 1.38) };
+        let (size, leading) = (11.5, if document.is_chinese { 1.6 } else { 1.38 });
         let body = Look { size, leading, colour: INK, bold: false, align: Align::Left, justified: document.is_chinese };
         Self { document, fonts, body, rows: Vec::new(), gap: 0.0, headings: Vec::new() }
     }
@@ -38,12 +38,17 @@ impl<'a> Flow<'a> {
     pub fn title(&mut self) -> Vec<Row> {
         let Document { title, subtitle, byline, .. } = self.document;
         if !title.is_empty() {
-            self.text(title, Look { leading: 1.22, ..self.headline(25.0) }, WIDTH);
+            let look = Look { leading: 1.22, ..self.headline(25.0) };
+            // The narrowest measure that takes no more lines evens them out.
+            let count = self.fonts.lines(title, look, WIDTH).len();
+            let mut measures = (12..20).map(|twentieths| WIDTH * twentieths as f32 / 20.0);
+            let measure = measures.find(|measure| self.fonts.lines(title, look, *measure).len() == count);
+            self.text(title, look, measure.unwrap_or(WIDTH));
             for (words, size) in [(subtitle, 14.0), (byline, 10.5)].into_iter().filter(|(words, _)| !words.is_empty()) {
                 self.space(5.0);
                 self.text(&[Span::words(words)], Look { size, colour: MUTED, leading: 1.35, ..self.body }, WIDTH);
             }
-            let mut rule = Frame { descent: 30.0, ..Frame::default() };
+            let mut rule = Frame { descent: 22.0, ..Frame::default() };
             rule.fill(0.0, 11.0, WIDTH, 1.4, ACCENT);
             self.push(rule, false);
         }

@@ -14,6 +14,9 @@ use crate::theme::{ACCENT, Colour};
 /// These fill only the left half of their square.
 const CLOSING_MARKS: &str = "，。、；：）》」』】";
 
+/// The bundled face is small for its size, and Chinese would tower over it.
+const SYSTEM_FONT_SCALE: f32 = 0.92;
+
 #[derive(Clone, Copy)]
 pub struct Look {
     pub size: f32,
@@ -115,17 +118,20 @@ impl Fonts {
             let ink = part.trim_end_matches(' ');
             slack = if ink == part { 0.0 } else { piece.width - self.piece(span, ink, look, *is_chinese, width).width };
             frame.append(piece);
+            if *is_chinese && own.end < range.end && part.ends_with(|c| c == '”' || CLOSING_MARKS.contains(c)) {
+                frame.width -= 0.45 * look.size;
+            }
         }
         let (last, next) =
             (text.chars().next_back().unwrap_or(' '), joined.string[range.end..].chars().next().unwrap_or(' '));
         let meet = |han: char, latin: char| {
-            is_cjk(han) && han.is_alphabetic() && (latin.is_ascii_alphanumeric() || latin == '\u{FFFC}')
+            is_cjk(han) && han.is_alphabetic() && (latin.is_ascii_alphanumeric() || matches!(latin, '$' | '\u{FFFC}'))
         };
         if meet(last, next) || meet(next, last) || (last == '%' && meet(next, '0')) {
             slack = 0.2 * look.size;
             frame.width += slack;
         } else if CLOSING_MARKS.contains(last) {
-            slack = 0.5 * look.size;
+            slack = 0.45 * look.size;
         }
         Word { frame, slack, ends_line: false }
     }
@@ -169,6 +175,7 @@ impl Fonts {
         let mut frame = Frame { ascent: 0.75 * size, descent: 0.22 * size, ..Frame::default() };
         let glyphs = self.shape(text, cut, among_chinese);
         for glyph in glyphs.iter() {
+            let size = if glyph.font > Cut::Math as usize { size * SYSTEM_FONT_SCALE } else { size };
             let thickened = matches!(cut, Cut::Bold | Cut::BoldItalic) && !self.is_bold(glyph.font);
             let mark = Mark::Glyph(glyph.id, Pen { font: glyph.font, size, colour, thickened });
             frame.marks.push((frame.width + glyph.offset.0 * size, glyph.offset.1 * size, mark));

@@ -22,6 +22,8 @@ use crate::theme::MUTED;
 /// From this length on, a document opens with its contents.
 const LONG_PAGES: usize = 10;
 
+const FOOTER: Look = Look { size: 8.5, leading: 1.2, colour: MUTED, bold: false, align: Align::Left, justified: false };
+
 pub fn write(document: &Document, warnings: &mut Vec<String>) -> Result<Vec<u8>, Error> {
     let mut fonts = Fonts::new();
     let mut flow = Flow::new(document, &mut fonts);
@@ -45,6 +47,12 @@ pub fn write(document: &Document, warnings: &mut Vec<String>) -> Result<Vec<u8>,
     file::write(document, &pages, &headings, &fonts)
 }
 
+/// The width and height of a displayed formula, in ems.
+pub fn measure(math: &crate::math::Math) -> (f32, f32) {
+    let frame = formula::set(&mut Fonts::new(), math, Look { size: 1.0, ..FOOTER }, true, f32::MAX);
+    (frame.width, frame.height())
+}
+
 fn pages_of_headings(pages: &[Frame]) -> impl Iterator<Item = usize> {
     pages.iter().enumerate().flat_map(|(index, page)| {
         page.marks.iter().filter(|(.., mark)| matches!(mark, Mark::Anchor(Anchor::Heading(_)))).map(move |_| index)
@@ -52,10 +60,9 @@ fn pages_of_headings(pages: &[Frame]) -> impl Iterator<Item = usize> {
 }
 
 fn add_footers(pages: &mut [Frame], title: &str, fonts: &mut Fonts) {
-    let look = Look { size: 8.5, leading: 1.2, colour: MUTED, bold: false, align: Align::Left, justified: false };
-    let title = fonts.lines(&[Span::words(title)], look, WIDTH - 60.0).swap_remove(0);
+    let title = fonts.lines(&[Span::words(title)], FOOTER, WIDTH - 60.0).swap_remove(0);
     for (index, page) in pages.iter_mut().enumerate() {
-        let number = fonts.label(&(index + 1).to_string(), look);
+        let number = fonts.label(&(index + 1).to_string(), FOOTER);
         page.put(0.0, HEIGHT + 38.0, if index > 0 { title.clone() } else { Frame::default() });
         page.put(WIDTH - number.width, HEIGHT + 38.0, number);
     }

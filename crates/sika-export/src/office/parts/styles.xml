@@ -59,7 +59,7 @@
 <w:style w:type="paragraph" w:styleId="Code">
   <w:name w:val="Code"/><w:basedOn w:val="Normal"/><w:qFormat/>
   <w:pPr><w:pBdr><w:top w:val="single" w:sz="4" w:space="6" w:color="@TINT@"/><w:left w:val="single" w:sz="4" w:space="6" w:color="@TINT@"/><w:bottom w:val="single" w:sz="4" w:space="6" w:color="@TINT@"/><w:right w:val="single" w:sz="4" w:space="6" w:color="@TINT@"/></w:pBdr><w:shd w:val="clear" w:color="auto" w:fill="@TINT@"/><w:spacing w:before="160" w:after="200" w:line="250" w:lineRule="atLeast"/><w:ind w:left="130" w:right="130"/></w:pPr>
-  <w:rPr><w:rFonts w:ascii="Consolas" w:hAnsi="Consolas"/><w:noProof/><w:sz w:val="18"/></w:rPr>
+  <w:rPr><w:rFonts w:ascii="Consolas" w:hAnsi="Consolas"/><w:noProof/><w:sz w:val="17"/></w:rPr>
 </w:style>
 <w:style w:type="paragraph" w:styleId="Figure">
   <w:name w:val="Figure"/><w:basedOn w:val="Normal"/><w:qFormat/>

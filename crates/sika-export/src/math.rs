@@ -203,10 +203,7 @@ impl Reader<'_> {
             Event::Visual(Visual::Root) => Math::Root { body: self.next(font), index: Some(self.next(font)) },
             Event::Visual(Visual::Fraction(bar)) => {
                 let bar = bar.is_none_or(|bar| bar.value > 0.0);
-                let display = std::mem::replace(&mut self.display, false);
-                let fraction = Math::Fraction { top: self.next(font), bottom: self.next(font), bar };
-                self.display = display;
-                fraction
+                Math::Fraction { top: self.next(font), bottom: self.next(font), bar }
             }
             Event::Visual(Visual::Negation) => match *self.next(font) {
                 Math::Symbol(text, role) => {

@@ -49,7 +49,8 @@ pub enum Shape<'a> {
     /// The rows under the header.
     Table(&'a Table, Range<usize>),
     Picture(usize, &'a str),
-    Formula(&'a Math),
+    /// With its width and height in ems.
+    Formula(&'a Math, (f32, f32)),
 }
 
 #[derive(Clone)]
@@ -151,8 +152,7 @@ pub fn code_size(body: f32) -> f32 {
 }
 
 /// The width and height of a formula, and the size of type at which it fits a slide.
-pub fn formula_box(math: &Math, body: f32) -> (f32, f32, f32) {
-    let (width, height) = crate::pdf::measure(math);
+pub fn formula_box((width, height): (f32, f32), body: f32) -> (f32, f32, f32) {
     let (width, height) = (width * 1.05 + 0.2, height * 1.2 + 0.2);
     let size = body.min(BODY.width / width).min((BODY.height - body) / height).max(1.0);
     (width * size, height * size, size)
@@ -172,7 +172,7 @@ pub fn row_heights<'a>(table: &'a Table, rows: Range<usize>, size: f32) -> impl 
 }
 
 pub fn slides(document: &Document) -> Vec<Slide<'_>> {
-    let flat = document.flat();
+    let (flat, mut measure) = (document.flat(), crate::pdf::ruler());
     let has_sections = flat.iter().any(|placed| matches!(placed.block, Block::Heading(2, _)));
     let mut topics = vec![Topic { title: document.title.clone(), ..Topic::default() }];
     for placed in flat {
@@ -184,7 +184,7 @@ pub fn slides(document: &Document) -> Vec<Slide<'_>> {
                 topics.push(Topic { title: title.clone(), ..Topic::default() });
             }
             Block::Rule => topics.push(Topic::default()),
-            _ => topics[last].add(placed),
+            _ => topics[last].add(placed, &mut measure),
         }
     }
     let cover = (!document.title.is_empty()).then(|| topics[0].cover(document));
@@ -214,7 +214,11 @@ struct Topic<'a> {
 }
 
 impl<'a> Topic<'a> {
-    fn add(&mut self, Placed { block, depth, marker, quoted }: Placed<'a>) {
+    fn add(
+        &mut self,
+        Placed { block, depth, marker, quoted }: Placed<'a>,
+        measure: &mut impl FnMut(&Math) -> (f32, f32),
+    ) {
         let text = |text: &Text, kind| Shape::Text(vec![Paragraph { text: text.clone(), depth, marker, kind }]);
         self.shapes.push_back(match block {
             Block::Heading(_, words) => text(words, Kind::Heading),
@@ -223,7 +227,7 @@ impl<'a> Topic<'a> {
             Block::Code(code) => Shape::Code(code.split('\n').collect()),
             Block::Table(table) => Shape::Table(table, 1..table.rows.len()),
             Block::Figure(index, caption) => Shape::Picture(*index, caption),
-            Block::Formula(math) => Shape::Formula(math),
+            Block::Formula(math) => Shape::Formula(math, measure(math)),
             Block::Notes(notes) => return self.notes = format!("{}\n{notes}", self.notes).trim().into(),
             Block::Rule | Block::Quote(_) | Block::List(..) => return,
         });
@@ -351,7 +355,7 @@ fn height(shape: &Shape, width: f32, size: f32) -> f32 {
         Shape::Code(lines) => code_heights(lines, size).sum(),
         Shape::Table(table, rows) => row_heights(table, rows.clone(), table_size(table, size)).sum(),
         Shape::Picture(..) => 240.0,
-        Shape::Formula(math) => formula_box(math, size).1 + 2.0 * size / 3.0,
+        Shape::Formula(_, ems) => formula_box(*ems, size).1 + 2.0 * size / 3.0,
     }
 }
 
@@ -383,6 +387,6 @@ fn cut<'a>(shape: &mut Shape<'a>, room: f32, width: f32, size: f32) -> Option<Sh
             let end = rows.start + fitting(&mut row_heights(table, rows.clone(), table_size(table, size)));
             (end < rows.end).then(|| Shape::Table(table, end..std::mem::replace(&mut rows.end, end)))
         }
-        Shape::Picture(..) | Shape::Formula(_) => None,
+        Shape::Picture(..) | Shape::Formula(..) => None,
     }
 }

@@ -58,7 +58,7 @@ impl Shapes<'_> {
                     self.table(table, rows.clone(), *area, deck::table_size(table, slide.size))
                 }
                 Shape::Picture(index, caption) => self.picture(*index, caption, *area),
-                Shape::Formula(math) => self.formula(math, *area, slide.size),
+                Shape::Formula(math, ems) => self.formula(math, *ems, *area, slide.size),
             };
         }
         if slide.layout == Layout::Content {
@@ -219,9 +219,9 @@ impl Shapes<'_> {
     }
 
     /// An equation for PowerPoint, and one line of text for programs that have none.
-    fn formula(&mut self, math: &Math, area: Area, body: f32) -> String {
+    fn formula(&mut self, math: &Math, ems: (f32, f32), area: Area, body: f32) -> String {
         // LibreOffice stretches an equation to fill its box.
-        let (width, height, size) = deck::formula_box(math, body);
+        let (width, height, size) = deck::formula_box(ems, body);
         let area =
             Area { x: area.x + (area.width - width) / 2.0, y: area.y + (area.height - height) / 2.0, width, height };
         let font = format!(r#"<a:rPr sz="{}"><a:latin typeface="Cambria Math"/></a:rPr>"#, hundredths(size));

@@ -47,10 +47,13 @@ pub fn write(document: &Document, warnings: &mut Vec<String>) -> Result<Vec<u8>,
     file::write(document, &pages, &headings, &fonts)
 }
 
-/// The width and height of a displayed formula, in ems.
-pub fn measure(math: &crate::math::Math) -> (f32, f32) {
-    let frame = formula::set(&mut Fonts::new(), math, Look { size: 1.0, ..FOOTER }, true, f32::MAX);
-    (frame.width, frame.height())
+/// Gives the width and height of displayed formulas, in ems. It holds the fonts that it loads, so make only one.
+pub fn ruler() -> impl FnMut(&crate::math::Math) -> (f32, f32) {
+    let mut fonts = Fonts::new();
+    move |math| {
+        let frame = formula::set(&mut fonts, math, Look { size: 1.0, ..FOOTER }, true, f32::MAX);
+        (frame.width, frame.height())
+    }
 }
 
 fn pages_of_headings(pages: &[Frame]) -> impl Iterator<Item = usize> {

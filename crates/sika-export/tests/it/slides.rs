@@ -34,3 +34,10 @@ async fn what_does_not_fit_goes_on_and_nothing_is_lost_or_repeated() {
         assert!(!slides[1].contains("startAt=\"1\""), "the numbers start again");
     }
 }
+
+#[tokio::test]
+async fn many_formulas_with_chinese_share_one_copy_of_its_font() {
+    let source = Source::new(&"$$\\text{成本} = 1$$\n\n".repeat(100), |_| Ok(Vec::new())).unwrap();
+    let limits = Limits { memory_bytes: 256 << 20, ..Limits::default() };
+    assert_eq!(export(source, "a.pptx", &Speech::default(), limits).await.err(), None);
+}

@@ -56,7 +56,8 @@ pub async fn build_target(package: &str, profile: &str, target: &[&str]) -> Resu
         .context("no binary was built")
 }
 
-/// Installs a conda-forge package into the cache, once, and returns its `bin` folder.
+/// Installs a conda-forge package into the cache, once, and returns its `bin` folder. After a space,
+/// `constraint` may name more packages.
 pub async fn conda_package(name: &str, constraint: &str) -> Result<PathBuf> {
     let prefix = cache()?.join(name);
     let (receipt, spec) = (prefix.join(".installed"), format!("{name}{constraint}"));
@@ -69,7 +70,10 @@ pub async fn conda_package(name: &str, constraint: &str) -> Result<PathBuf> {
         })?;
         eprintln!("      installing {name}");
         let mut create = Command::new("micromamba");
-        create.args(["create", "--yes", "--override-channels", "--channel", "conda-forge", &spec, "--prefix"]);
+        create
+            .args(["create", "--yes", "--override-channels", "--channel", "conda-forge"])
+            .args(spec.split(' '))
+            .arg("--prefix");
         stdout_of(create.arg(&prefix)).await?;
         std::fs::write(receipt, spec)?;
     }

@@ -11,6 +11,7 @@ use tokio::sync::watch;
 use crate::config::{Budget, Settings};
 use crate::custom_agent::SetupAgent;
 use crate::mcp::Toolset;
+use crate::memory::{Knowledge, Memory, tool::MemoryTool};
 use crate::middleware::{self, clarification, todo_list, view_image};
 use crate::models::chore::{self, Chore};
 use crate::models::{example, recording, routing};
@@ -82,6 +83,8 @@ impl Assignment {
             tools.push(view_image::ViewImageTool(setup.clone()).into_tool());
         }
 
+        tools.extend(Knowledge::tool(setup, &user));
+
         let delegation = options.subagents.then(|| subagents::prompt(&settings.subagents));
         let sections = [LEAD_PROMPT, WORKPLACE_PROMPT, delegation.as_deref().unwrap_or(""), &custom.soul];
         let request = ModelRequest {
@@ -127,6 +130,12 @@ impl Assignment {
         self.model.profile().name == example::NAME
     }
 
+    /// What is played back from a script says nothing of the user.
+    pub fn has_memory(&self) -> bool {
+        let is_scripted = self.is_example() || self.setup.models.is_replaying();
+        self.lead.is_none() && self.settings().memory.enabled && !is_scripted
+    }
+
     /// Runs the agent until it is done, `cancelled` ends, or its time is up.
     pub async fn carry_out(self, run: &Run, cancelled: impl Future<Output = ()>) -> Result<Outcome, JournalError> {
         let time_up = tokio::time::sleep(self.timeout);
@@ -159,6 +168,7 @@ impl Assignment {
         let added = [
             (!skills::load::entries(self).is_empty()).then(|| skills::load::SkillTool(self.clone()).into_tool()),
             (is_lead && !options.unattended).then(|| clarification::AskClarification.into_tool()),
+            (self.has_memory() && !options.incognito).then(|| MemoryTool(Memory::of(self)).into_tool()),
             (is_lead && options.plan).then(|| todo_list::WriteTodos.into_tool()),
             (is_lead && options.subagents).then(|| subagents::Delegate(self.clone()).into_tool()),
             options

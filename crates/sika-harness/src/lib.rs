@@ -19,6 +19,7 @@ mod guard;
 mod harness;
 mod images;
 mod mcp;
+pub mod memory;
 mod middleware;
 mod models;
 mod requests;

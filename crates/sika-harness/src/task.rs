@@ -129,6 +129,9 @@ pub struct RunOptions {
     pub subagents: bool,
     /// Withholds `ask_clarification`, for runs that nobody attends.
     pub unattended: bool,
+    /// From this run on, the thread neither reads nor writes memory.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub incognito: bool,
     pub max_turns: Option<u32>,
     pub max_concurrent_subagents: Option<usize>,
     pub max_total_subagents: Option<u32>,

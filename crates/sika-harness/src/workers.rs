@@ -15,7 +15,7 @@ use crate::current::Current;
 use crate::middleware::title;
 use crate::models::{example, routing};
 use crate::setup::{Setup, stalled};
-use crate::{harness, rewind, schedule, webhook, workflows};
+use crate::{harness, memory, rewind, schedule, webhook, workflows};
 
 /// How soon work and signals from other processes are noticed.
 const TICK: Duration = Duration::from_millis(300);
@@ -123,6 +123,8 @@ impl Workers {
         for job in jobs.unwrap_or_default() {
             let thread = job.lane.split('/').next().unwrap_or_default();
             let is_elsewhere = self.scope.as_ref().is_some_and(|scope| !scope.lock().contains(thread));
+            // A command ends before its conversation has gone quiet, so a later one learns from it.
+            let is_elsewhere = is_elsewhere && (job.kind != JobKind::Memory || setup.models.is_replaying());
             if is_elsewhere || (job.kind == JobKind::Webhook && self.report.get().is_none()) {
                 continue;
             }
@@ -183,6 +185,8 @@ async fn take_up(workers: &Arc<Workers>, job: Job, signals: Signals) -> Result<(
     let setup = &workers.current.get();
     match (job.kind, workers.report.get()) {
         (JobKind::Title, _) => title::write(setup, job).await.map_err(stalled),
+        (JobKind::Memory, _) => memory::extraction::learn(setup, job).await.map_err(stalled),
+        (JobKind::Embed, _) => memory::embedding::fill(workers, job).await.map_err(stalled),
         (JobKind::Schedule, _) => schedule::fire(workers, job).await.map_err(stalled),
         (JobKind::Alarm, _) => workflows::alarm::ring(workers, job).await.map_err(stalled),
         (JobKind::Webhook, Some(report)) => webhook::deliver(setup, job, *report).await.map_err(stalled),

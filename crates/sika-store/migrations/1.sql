@@ -117,3 +117,38 @@ CREATE TABLE audit (
     thread_id TEXT NOT NULL,
     record TEXT NOT NULL
 );
+
+-- What can be searched: an agent's facts, its past conversations, or a collection of documents.
+CREATE TABLE shelves (
+    owner TEXT NOT NULL REFERENCES users ON DELETE CASCADE,
+    name TEXT NOT NULL,
+    revision BIGINT NOT NULL, -- rises with each change
+    pruned BIGINT NOT NULL, -- the revision that last removed a passage
+    details TEXT NOT NULL,
+    updated_at BIGINT NOT NULL,
+    PRIMARY KEY (owner, name)
+);
+
+CREATE TABLE passages (
+    owner TEXT NOT NULL,
+    shelf TEXT NOT NULL,
+    id BIGINT NOT NULL, -- the revision that added it
+    revision BIGINT NOT NULL, -- the one that last changed it
+    source TEXT NOT NULL,
+    digest TEXT NOT NULL,
+    thread_id TEXT REFERENCES threads ON DELETE CASCADE,
+    standing BIGINT NOT NULL,
+    at BIGINT NOT NULL,
+    model TEXT NOT NULL, -- that made the vector; empty without one
+    details TEXT NOT NULL,
+    text TEXT NOT NULL,
+    vector BLOB,
+    PRIMARY KEY (owner, shelf, id),
+    FOREIGN KEY (owner, shelf) REFERENCES shelves ON DELETE CASCADE
+);
+CREATE INDEX passages_by_revision ON passages (owner, shelf, revision);
+CREATE INDEX passages_by_source ON passages (owner, shelf, source);
+CREATE INDEX passages_by_digest ON passages (owner, shelf, digest);
+CREATE INDEX passages_by_standing ON passages (owner, shelf, standing, id);
+CREATE INDEX passages_by_model ON passages (owner, model);
+CREATE INDEX passages_by_thread ON passages (thread_id) WHERE thread_id IS NOT NULL;

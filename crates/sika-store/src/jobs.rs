@@ -36,6 +36,10 @@ pub enum JobKind {
     Schedule,
     /// Wakes a workflow that waits for a time.
     Alarm,
+    /// Learns from a conversation that has gone quiet.
+    Memory,
+    /// Makes the vectors that a user's passages lack.
+    Embed,
 }
 
 impl Job {

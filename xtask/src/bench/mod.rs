@@ -34,6 +34,7 @@ const SCENARIOS: &[Scenario<Path, Vec<Figure>>] = scenarios![
     turns::first_token,
     turns::cpu,
     skills::installed,
+    turns::recall,
     tools::file_steps,
     tools::bash_steps,
     tools::cold_sandbox,

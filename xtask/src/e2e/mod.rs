@@ -9,6 +9,7 @@ mod gguf;
 mod inference;
 mod llama;
 pub mod mcp;
+mod memory;
 mod sdk;
 mod skills;
 mod ui;
@@ -40,6 +41,8 @@ const SCENARIOS: &[Scenario<Parts, ()>] = scenarios![
     mcp::server_filesystem,
     ui::journey,
     ui::workflow,
+    memory::screens,
+    memory::embedded_model,
     sdk::python,
     sdk::javascript,
     sdk::mcp_client,

@@ -1,5 +1,6 @@
 //! Ranks short texts against a query with BM25, in English and Chinese alike.
 
+mod append;
 mod terms;
 
 use std::collections::{BTreeSet, HashMap};

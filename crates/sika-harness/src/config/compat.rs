@@ -30,6 +30,9 @@ pub fn adapt(document: &mut Value, warnings: &mut Vec<String>) -> Result<(), Str
         adapt_tools(tools, section, warnings)?;
     }
     keys.insert("web".into(), web);
+    if let Some(Value::Object(memory)) = keys.get_mut("memory") {
+        crate::memory::MemorySettings::adapt(memory);
+    }
     if let Some(Value::Object(guardrails)) = keys.get_mut("guardrails") {
         adapt_guardrails(guardrails)?;
     }

@@ -58,6 +58,7 @@ section!(Settings {
     guardrails: Guardrails = Guardrails::default(),
     summarization: Summarization = Summarization::default(),
     title: Titles = Titles::default(),
+    memory: crate::memory::MemorySettings = Default::default(),
     subagents: Subagents = Subagents::default(),
     skills: SkillSettings = SkillSettings::default(),
     auth: Auth = Auth::default(),
@@ -218,6 +219,7 @@ impl Settings {
             ("model_roles", vec![&roles.planning, &roles.execution, &roles.review, &roles.chores]),
             ("model_routing", vec![&routing.cheap, &routing.middle, &routing.strong]),
             ("summarization.model_name", vec![&self.summarization.model_name]),
+            ("memory.model_name", vec![&self.memory.model_name]),
             ("title.model_name", vec![&self.title.model_name]),
             ("input_polish.model_name", vec![&self.input_polish.model_name]),
         ];
@@ -255,6 +257,7 @@ impl Settings {
         if let Some((_, problem)) = conditions.iter().find(|(holds, _)| !holds) {
             return Err((*problem).into());
         }
+        self.memory.check()?;
         crate::subagents::check(subagents)?;
         crate::guard::Policy::new(&self.guardrails).map(drop)
     }

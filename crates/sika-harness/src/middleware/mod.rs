@@ -13,6 +13,7 @@ mod guardrail;
 mod large_results;
 mod llm_error_handling;
 mod loop_detection;
+pub mod memory;
 mod pause;
 pub mod read_before_write;
 mod sandbox;
@@ -78,6 +79,7 @@ pub fn chain(assignment: &Arc<Assignment>, tools: &[Arc<dyn Tool>]) -> Vec<Arc<d
         // Inside LlmErrorHandling, so that a fallback's reply gets the fallback's price.
         when(true, token_usage::TokenUsage(a())),
         when(lead && settings.title.enabled, title::Title(a())),
+        when(assignment.has_memory(), memory::Memory(a())),
         when(assignment.model.profile().vision, figures::Figures(a())),
         when(true, view_image::ViewImage(a())),
         when(lead && options.subagents, subagent_limit::SubagentLimit(a())),

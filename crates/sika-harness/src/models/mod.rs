@@ -27,6 +27,7 @@ const DEFAULT_WINDOW: u64 = 128_000;
 pub struct Roster {
     /// Never empty once a run is accepted. The first is the default.
     models: Vec<Arc<dyn Model>>,
+    pub http: Http,
     roles: Roles,
     fallbacks: Vec<String>,
     retries: Retries,
@@ -65,6 +66,7 @@ impl Roster {
             fallbacks: settings.model_fallbacks.clone(),
             retries: settings.llm_call.clone(),
             breakers: Breakers::new(&settings.circuit_breaker),
+            http,
             tape,
         }
     }

@@ -83,5 +83,7 @@ async fn update(caller: Caller, Path(name): Path<String>, changes: Patch<CustomA
 }
 
 async fn delete(caller: Caller, Path(name): Path<String>) -> Result<StatusCode> {
-    with_agents(&caller, move |agents| Ok(agents.remove(&spelled(&name)?).map(|()| StatusCode::NO_CONTENT)?)).await
+    let memory = caller.memory(Some(&spelled(&name)?))?;
+    with_agents(&caller, move |agents| Ok(agents.remove(&name)?)).await?;
+    Ok(memory.clear().await.map(|()| StatusCode::NO_CONTENT)?)
 }

@@ -10,7 +10,9 @@ mod deliverables;
 mod export;
 mod feedback;
 mod items;
+mod knowledge;
 mod mcp;
+mod memory;
 mod rewind;
 mod runs;
 mod settings;
@@ -70,6 +72,8 @@ pub fn all() -> Routes {
         .section("Agents", agents::routes)
         .section("Skills", skills::routes)
         .section("MCP", mcp::routes)
+        .section("Memory", memory::routes)
+        .section("Knowledge", knowledge::routes)
         .section("Crons", crons::routes)
         .section("Store", items::routes)
 }

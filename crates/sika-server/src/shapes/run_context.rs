@@ -25,6 +25,8 @@ pub struct Context {
     is_plan_mode: Option<bool>,
     subagent_enabled: Option<bool>,
     disable_clarification: bool,
+    /// From this run on, the thread neither reads nor writes memory.
+    incognito: bool,
     max_concurrent_subagents: Option<usize>,
     max_total_subagents: Option<u32>,
     timeout_seconds: Option<NonZeroU64>,
@@ -45,6 +47,7 @@ impl Context {
             plan: self.is_plan_mode.unwrap_or(mode.plan),
             subagents: self.subagent_enabled.unwrap_or(mode.subagents),
             unattended: self.disable_clarification,
+            incognito: self.incognito,
             max_turns,
             max_concurrent_subagents: self.max_concurrent_subagents,
             max_total_subagents: self.max_total_subagents,

@@ -53,7 +53,7 @@ export interface Run {
   created_at: string;
   updated_at: string;
   total_tokens: number;
-  kwargs: { options?: { agent?: string | null; is_workflow?: boolean } };
+  kwargs: { options?: { agent?: string | null; incognito?: boolean; is_workflow?: boolean } };
 }
 
 export interface FormField {

@@ -14,10 +14,11 @@ import { Icon } from "../ui/Icon";
 import { Menu, MenuItem } from "../ui/Menu";
 import { Alert, Empty, Failure, lazy, Skeleton, useLoad } from "../ui/states";
 import { hasFlows, isWorkflow } from "../workflow/flow";
-import { agentName, say } from "./actions";
+import { agentName, isIncognito, say } from "./actions";
 import { Branches } from "./Branches";
 import { Composer } from "./Composer";
 import { ChatContext, useChat, useConversation, type View } from "./conversation";
+import { IncognitoNote } from "./memory";
 import { Plan } from "./Plan";
 import { Transcript } from "./Transcript";
 import { UsageMeter } from "./UsageMeter";
@@ -36,6 +37,7 @@ export function ChatPage({ thread }: { thread: string }) {
   useEffect(() => {
     agentName.value = conversation.runs.value[0]?.kwargs.options?.agent ?? "";
     if (isWorkflow(conversation) && !isPhone.value) show({ tab: "workflow" });
+    isIncognito.value = conversation.runs.value.some((run) => run.kwargs.options?.incognito);
   }, [isLoaded]);
   if (error instanceof ApiError && error.status === 404) return <Missing />;
   return (
@@ -59,6 +61,7 @@ export function ChatPage({ thread }: { thread: string }) {
                   {t("Reconnecting to the server. Nothing is lost.", "正在重新连接服务器，内容不会丢失。")}
                 </Alert>
               )}
+              <IncognitoNote />
               <Plan />
               <Composer
                 draftKey={thread}

@@ -1,6 +1,7 @@
 // Reasoning and tool calls, one line each until they are opened.
 
 import {
+  BookMarked,
   Brain,
   ChevronsUpDown,
   CircleAlert,
@@ -11,6 +12,7 @@ import {
   Globe,
   Hand,
   Image,
+  Library,
   ListChecks,
   MessageCircleQuestion,
   PackageOpen,
@@ -54,6 +56,8 @@ const tools = (): Record<string, [IconNode, string, string?]> => ({
   web_fetch: [Globe, t("Read page", "阅读网页"), "url"],
   view_image: [Image, t("Look at", "查看图片"), "image_path"],
   skill: [Sparkles, t("Use a skill", "使用技能"), "name"],
+  memory: [BookMarked, t("Use memory", "使用记忆"), "text"],
+  knowledge_search: [Library, t("Search your documents", "搜索知识库"), "query"],
   write_todos: [ListChecks, t("Update the plan", "更新计划")],
   run_plan: [Workflow, t("Run a plan", "执行计划")],
   run_workflow: [Workflow, t("Run a workflow", "运行工作流"), "name"],

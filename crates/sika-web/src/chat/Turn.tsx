@@ -12,6 +12,7 @@ import { memo } from "../ui/memo";
 import { fork, replay } from "./actions";
 import { useChat } from "./conversation";
 import { Deliveries } from "./Deliveries";
+import { RecalledButton } from "./memory";
 import { intoBlocks, type Message } from "./messages";
 import { Steps } from "./Steps";
 import { Subagents } from "./Subagents";
@@ -61,6 +62,7 @@ export const Turn = memo(({ turn, next }: { turn: Message[]; next?: Message }) =
               label={t("Fork a new chat from here", "从这里分出新对话")}
               onClick={() => fork(conversation, first.id)}
             />
+            <RecalledButton runs={runs} />
             <Spent ids={runs} />
           </footer>
         </>

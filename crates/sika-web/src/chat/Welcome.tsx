@@ -11,6 +11,7 @@ import { Icon } from "../ui/Icon";
 import { StartWorkflow } from "../workflow/Start";
 import { begin } from "./actions";
 import { Composer, fillComposer } from "./Composer";
+import { IncognitoSwitch } from "./memory";
 
 const starters = () => [
   {
@@ -61,7 +62,10 @@ export function Welcome() {
   const start = (text: string, files: Attachment[]) => begin(thread, text, files).then(() => enter(thread));
   return (
     <div class="chat">
-      <TopBar />
+      <TopBar>
+        <span class="grow" />
+        <IncognitoSwitch />
+      </TopBar>
       <div class="column welcome">
         <Logo size={48} />
         <h1>{t("What shall we get done?", "今天想完成什么？")}</h1>

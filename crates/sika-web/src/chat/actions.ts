@@ -18,6 +18,8 @@ export const mode = stored<Mode>("mode", "pro");
 export const modelName = stored<string>("model", "");
 /** Empty for the lead agent. Opening a chat chooses the one that it last had. */
 export const agentName = signal("");
+/** Whether the open chat does without memory. */
+export const isIncognito = signal(false);
 
 export function chosenModel() {
   const wanted = agents.value?.find(({ name }) => name === agentName.value)?.model ?? modelName.value;
@@ -25,7 +27,12 @@ export function chosenModel() {
 }
 
 function startRun(thread: string, body: object) {
-  const context = { mode: mode.value, model_name: chosenModel()?.name, agent_name: agentName.value };
+  const context = {
+    mode: mode.value,
+    model_name: chosenModel()?.name,
+    agent_name: agentName.value,
+    incognito: isIncognito.value,
+  };
   return api.post<Run>(`${threadUrl(thread)}/runs`, { context, ...body });
 }
 

@@ -1,5 +1,5 @@
 import "./settings.css";
-import { BookOpen, Bot, Boxes, CircleUser, KeyRound, Palette, Plug, Users as UsersIcon } from "lucide";
+import { BookMarked, Library, BookOpen, Bot, Boxes, CircleUser, KeyRound, Palette, Plug, Users as UsersIcon } from "lucide";
 import type { ComponentType } from "preact";
 import { t } from "../language";
 import { Link } from "../router";
@@ -12,6 +12,8 @@ import { Agents } from "./Agents";
 import { Appearance } from "./Appearance";
 import { Keys } from "./Keys";
 import { Mcp } from "./Mcp";
+import { Knowledge } from "./Knowledge";
+import { Memory } from "./Memory";
 import { Models } from "./Models";
 import { Skills } from "./Skills";
 import { Users } from "./Users";
@@ -30,6 +32,8 @@ const screens = (): Screen[] => [
   { id: "agents", icon: Bot, name: t("Agents", "智能体"), Page: Agents },
   { id: "skills", icon: BookOpen, name: t("Skills", "技能"), Page: Skills },
   { id: "mcp", icon: Plug, name: t("MCP servers", "MCP 服务"), Page: Mcp },
+  { id: "memory", icon: BookMarked, name: t("Memory", "记忆"), Page: Memory },
+  { id: "knowledge", icon: Library, name: t("Knowledge base", "知识库"), Page: Knowledge },
   { id: "users", icon: UsersIcon, name: t("Users", "用户"), Page: Users, isHidden: !isAdmin.value },
   { id: "keys", icon: KeyRound, name: t("API keys", "API 密钥"), Page: Keys },
   { id: "account", icon: CircleUser, name: t("Account", "账号"), Page: Account, isHidden: !status.value?.sign_in },

@@ -6,7 +6,9 @@ mod convert;
 mod doctor;
 mod export;
 mod import;
+mod knowledge;
 mod mcp;
+mod memory;
 mod run;
 mod serve;
 mod skills;
@@ -63,6 +65,10 @@ enum Command {
     /// Check, draw or run a workflow
     #[command(subcommand)]
     Workflow(workflow::Workflow),
+    /// See, change and search what the agent remembers
+    Memory(memory::Memory),
+    /// Give the agent documents to search
+    Knowledge(knowledge::Knowledge),
     /// Move in from DeerFlow
     Import(import::Import),
     /// List, add, update, remove and check skills
@@ -85,6 +91,8 @@ impl Cli {
             Command::Mcp(mcp) => mcp.run().await,
             Command::Users(users) => users.run().await,
             Command::Workflow(workflow) => workflow.run().await,
+            Command::Memory(memory) => memory.run().await,
+            Command::Knowledge(knowledge) => knowledge.run().await,
             Command::Import(import) => import.run().await,
         }
     }

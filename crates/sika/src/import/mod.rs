@@ -8,6 +8,7 @@ mod agents;
 mod checkpoints;
 mod history;
 mod journal;
+mod memory;
 mod msgpack;
 mod report;
 mod rest;
@@ -23,6 +24,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use sika::{Harness, UserId};
 
+pub use memory::memory_file;
 use report::Report;
 use source::Source;
 pub use source::find_home;
@@ -60,6 +62,7 @@ pub async fn run(harness: Harness, home: PathBuf, databases: Vec<PathBuf>) -> Re
         agents::bring(&moving, &mut report)?;
         skills::bring(&moving, &mut report)?;
         threads::bring(&moving, &mut report).await?;
+        memory::bring(&moving, &mut report).await?;
         rest::list(&moving.source, &mut report)?;
         Ok(report)
     };

@@ -14,8 +14,7 @@ const TABLES: [(&str, &str); 5] = [
 ];
 
 /// In the home, or in a user's folder.
-const PATHS: [(&str, &str); 4] = [
-    ("memory.json", "memory"),
+const PATHS: [(&str, &str); 3] = [
     ("integrations", "integrations"),
     ("channels", "chat channel settings"),
     ("USER.md", "the user profile"),

@@ -75,16 +75,24 @@ pub struct Choices {
     /// A custom agent's name
     #[arg(long, value_name = "NAME")]
     agent: Option<String>,
+    /// Neither read nor write memory in this thread
+    #[arg(long)]
+    incognito: bool,
 }
 
 impl Choices {
     pub fn are_given(&self) -> bool {
-        self.model.is_some() || self.mode.is_some() || self.agent.is_some()
+        self.model.is_some() || self.mode.is_some() || self.agent.is_some() || self.incognito
     }
 
     pub fn options(&self) -> RunOptions {
         let usual = RunOptions { plan: true, subagents: true, ..RunOptions::default() };
-        RunOptions { model: self.model.clone(), agent: self.agent.clone(), ..self.mode.map_or(usual, Into::into) }
+        RunOptions {
+            model: self.model.clone(),
+            agent: self.agent.clone(),
+            incognito: self.incognito,
+            ..self.mode.map_or(usual, Into::into)
+        }
     }
 }
 

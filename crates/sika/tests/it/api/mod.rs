@@ -5,6 +5,8 @@ mod assistants;
 mod bad_input;
 mod export;
 mod gateway;
+mod knowledge;
+mod memory;
 mod ownership;
 mod queue;
 mod reload;

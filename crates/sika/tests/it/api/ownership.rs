@@ -35,7 +35,10 @@ async fn furnish(rig: &Rig) -> Value {
     let cron = json!({"schedule": "0 0 1 1 *", "input": {"messages": [SECRET]}});
     rig.ok("PUT", "/api/store/items", json!({"namespace": ["n"], "key": "k", "value": labels})).await;
     rig.ok("POST", "/api/agents", json!({"name": "helper", "soul": SECRET})).await;
+    let memory = rig.ok("POST", "/api/memory/facts", json!({"content": SECRET})).await;
+    rig.ok("PUT", "/api/knowledge/collections/shelf/file?name=a.txt", labels).await;
     json!({
+        "fact_id": memory["facts"][0]["id"],
         "thread_id": rig.thread,
         "task_id": rig.thread,
         "child": played.custom("task_started")[0]["thread_id"],
@@ -78,6 +81,8 @@ async fn belongings(rig: &Rig) -> Vec<Value> {
         ("POST", "/api/store/items/search".into()),
         ("GET", "/api/keys".into()),
         ("GET", "/api/agents".into()),
+        ("GET", "/api/memory".into()),
+        ("GET", "/api/knowledge".into()),
         ("GET", rig.at("/runs")),
         ("GET", rig.at("/files")),
         ("GET", rig.at("/messages")),

@@ -16,7 +16,7 @@ const HASH: &str = "$dfv2$$2b$04$6WNnDiEGDvChcmC1556A4.nF8joQAuesiCQ5r/6uY4PtNaV
 const PIXEL: &str = "data:image/png;base64,iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
 
 /// Whether it succeeded, and all that it printed.
-async fn sika(home: &Home, arguments: &[&str]) -> (bool, String) {
+pub async fn sika(home: &Home, arguments: &[&str]) -> (bool, String) {
     let output =
         home.command(SIKA).args(arguments).arg("--data-dir").arg(home.data_dir()).output().await.expect("it runs");
     (output.status.success(), String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned())

@@ -1,0 +1,83 @@
+//! Memory. DeerFlow's version 1.0 has it all in `memory.json`; 2.0 keeps the summaries there, and
+//! each fact in a Markdown file of its own.
+
+use std::fs::{self, File};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use serde_json::{Value, json};
+use sika::memory::Fact;
+
+use super::Move;
+use super::report::{Arrival, Report};
+use super::source::folders_in;
+
+const DEFAULT_AGENT: &str = "__default__";
+
+pub async fn bring(moving: &Move, report: &mut Report) -> Result<()> {
+    for (user, folder) in moving.source.user_folders()? {
+        for (agent, folder) in
+            [(DEFAULT_AGENT.into(), folder.clone())].into_iter().chain(folders_in(&folder.join("agents"))?)
+        {
+            let name = folder.display().to_string();
+            let (mut document, mut found) = (json!({}), Vec::new());
+            match Some(folder.join("memory.json")).filter(|file| file.exists()).map(|file| memory_file(&file)) {
+                Some(Ok(read)) => document = read,
+                Some(Err(error)) => report.count("memory folder", &name, Err(error.context("memory.json"))),
+                None => {}
+            }
+            let listed = document["facts"].as_array().into_iter().flatten().zip(1..);
+            found.extend(
+                listed.map(|(fact, number)| (format!("fact {number} of {name}/memory.json"), Ok(fact.clone()))),
+            );
+            for (_, shard) in folders_in(&folder.join("facts"))? {
+                let files = fs::read_dir(shard)?.flatten().map(|entry| entry.path());
+                let files = files.filter(|file| file.extension().is_some_and(|extension| extension == "md"));
+                found.extend(files.map(|file| (file.display().to_string(), fact_file(&file))));
+            }
+            let mut facts = Vec::new();
+            for (name, fields) in found {
+                match fields.and_then(|fields| Ok(Fact::read(fields)?)) {
+                    Ok(fact) => facts.push(fact),
+                    Err(error) => report.note(format!("{name}: {error:#}")),
+                }
+            }
+            if facts.is_empty() && document.get("user").is_none() {
+                continue;
+            }
+            facts.sort_by_key(|fact| fact.created_at);
+            document["facts"] = json!(facts);
+            let brought = async {
+                let harness = moving.as_user(user.as_deref().unwrap_or_default())?;
+                let memory = harness.memory(Some(&*agent).filter(|agent| *agent != DEFAULT_AGENT))?;
+                Ok(if memory.import(&document, false).await? > 0 { Arrival::Brought } else { Arrival::AlreadyHere })
+            };
+            report.count("memory folder", &name, brought.await);
+        }
+    }
+    Ok(())
+}
+
+pub fn memory_file(file: &Path) -> Result<Value> {
+    Ok(Value::Object(serde_json::from_str(&text_of(file)?)?))
+}
+
+/// Front matter, a title line, and the content.
+fn fact_file(file: &Path) -> Result<Value> {
+    let text = text_of(file)?.replace("\r\n", "\n");
+    let (head, body) =
+        text.strip_prefix("---\n").and_then(|rest| rest.split_once("\n---\n")).context("it has no front matter")?;
+    let mut fields = Value::Object(serde_saphyr::from_str(head)?);
+    let after_title =
+        body.trim().strip_prefix("# ").map(|rest| rest.split_once('\n').map_or(rest, |(_, content)| content));
+    fields["content"] = after_title.unwrap_or(body).into();
+    let either =
+        |options: [&Value; 3]| options.into_iter().find(|value| value.is_string()).cloned().unwrap_or_default();
+    fields["source"] = either([&fields["source"]["threadId"], &fields["source"]["type"], &fields["source"]]);
+    fields["category"] = either([&fields["categoryExtension"], &fields["category"], &Value::Null]);
+    Ok(fields)
+}
+
+fn text_of(file: &Path) -> Result<String> {
+    Ok(sika_documents::Source::read("", &File::open(file)?)?.text()?.into_owned())
+}

@@ -177,7 +177,7 @@ impl Drop for Place {
 
 async fn needs_model(setup: &Setup, job: &Job) -> bool {
     let is_workflow = |run: RunRecord| run.options["is_workflow"] == true;
-    job.kind == JobKind::Title
+    matches!(job.kind, JobKind::Title | JobKind::Memory)
         || (job.kind.is_run() && !setup.store.run(&job.id.clone().into()).await.is_ok_and(is_workflow))
 }
 

@@ -1,5 +1,16 @@
 import "./settings.css";
-import { BookMarked, Library, BookOpen, Bot, Boxes, CircleUser, KeyRound, Palette, Plug, Users as UsersIcon } from "lucide";
+import {
+  BookMarked,
+  BookOpen,
+  Bot,
+  Boxes,
+  CircleUser,
+  KeyRound,
+  Library,
+  Palette,
+  Plug,
+  Users as UsersIcon,
+} from "lucide";
 import type { ComponentType } from "preact";
 import { t } from "../language";
 import { Link } from "../router";
@@ -11,8 +22,8 @@ import { Account } from "./Account";
 import { Agents } from "./Agents";
 import { Appearance } from "./Appearance";
 import { Keys } from "./Keys";
-import { Mcp } from "./Mcp";
 import { Knowledge } from "./Knowledge";
+import { Mcp } from "./Mcp";
 import { Memory } from "./Memory";
 import { Models } from "./Models";
 import { Skills } from "./Skills";

@@ -14,11 +14,8 @@ const TABLES: [(&str, &str); 5] = [
 ];
 
 /// In the home, or in a user's folder.
-const PATHS: [(&str, &str); 3] = [
-    ("integrations", "integrations"),
-    ("channels", "chat channel settings"),
-    ("USER.md", "the user profile"),
-];
+const PATHS: [(&str, &str); 3] =
+    [("integrations", "integrations"), ("channels", "chat channel settings"), ("USER.md", "the user profile")];
 
 pub fn list(source: &Source, report: &mut Report) -> Result<()> {
     if source.with_table("checkpoints").next().is_none() {

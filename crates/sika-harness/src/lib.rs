@@ -4,6 +4,7 @@
 mod accounts;
 mod assignment;
 mod builder;
+pub mod citations;
 mod clip;
 pub mod config;
 mod current;
@@ -23,6 +24,7 @@ pub mod memory;
 mod middleware;
 mod models;
 mod requests;
+pub mod research;
 mod rewind;
 mod schedule;
 mod setup;

@@ -8,6 +8,7 @@ mod export;
 mod figure;
 mod load;
 mod meter;
+mod research;
 mod rig;
 mod search;
 mod skills;
@@ -43,6 +44,7 @@ const SCENARIOS: &[Scenario<Path, Vec<Figure>>] = scenarios![
     documents::large,
     export::english,
     export::chinese,
+    research::side_by_side,
     load::hundred_turns,
     load::thousand_turns,
     load::crowd,

@@ -61,6 +61,8 @@ section!(Settings {
     memory: crate::memory::MemorySettings = Default::default(),
     subagents: Subagents = Subagents::default(),
     skills: SkillSettings = SkillSettings::default(),
+    research: crate::research::ResearchSettings = Default::default(),
+    citations: crate::citations::CitationSettings = Default::default(),
     auth: Auth = Auth::default(),
     agents_api: Switch = Switch::default(),
     /// Whether clients are told to show usage. It is always counted.

@@ -2,6 +2,7 @@
 
 pub mod breakpoints;
 pub mod budget;
+mod citations;
 pub mod clarification;
 mod command_only;
 mod dangling_tool_call;
@@ -85,6 +86,8 @@ pub fn chain(assignment: &Arc<Assignment>, tools: &[Arc<dyn Tool>]) -> Vec<Arc<d
         when(lead && options.subagents, subagent_limit::SubagentLimit(a())),
         when(settings.loop_detection.enabled, loop_detection::LoopDetection::new(&settings.loop_detection)),
         when(lead && !options.unattended, clarification::Clarification),
+        // Before Snapshot, which must see the marks that it puts in reports.
+        when(lead && !assignment.command_only, citations::Citations(a())),
         when(lead && !assignment.command_only, delivery::Delivery(a())),
         when(lead, snapshot::Snapshot(a())),
         when(assignment.command_only, command_only::CommandOnly),

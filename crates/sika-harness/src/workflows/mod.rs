@@ -30,7 +30,7 @@ const MAX_UNTAKEN_EVENTS: usize = 1000;
 
 /// The workflows that are part of Sika. They are assistants, and no tools of the lead's.
 fn built_in() -> Vec<Workflow> {
-    Vec::new()
+    vec![crate::research::workflow()]
 }
 
 impl Task {

@@ -4,6 +4,7 @@ mod agents;
 mod artifacts;
 mod assistants;
 mod catalogue;
+mod citations;
 mod conversation;
 mod crons;
 mod deliverables;
@@ -63,6 +64,7 @@ pub fn all() -> Routes {
         .section("Transcripts", transcript::routes)
         .section("Transcripts", export::routes)
         .section("Transcripts", timeline::routes)
+        .section("Transcripts", citations::routes)
         .section("Going back", rewind::routes)
         .section("Files", uploads::routes)
         .section("Files", artifacts::routes)

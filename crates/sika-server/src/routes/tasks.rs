@@ -3,9 +3,10 @@
 
 use axum::Json;
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sika_core::{Outcome, Question, ThreadId};
+use sika_harness::research::{Format, Research, Style};
 use sika_harness::{Mode, RunOptions, Task};
 use sika_store::{RunRecord, RunStatus};
 
@@ -30,8 +31,20 @@ request! {
         /// What to do. Without it, the title is the task.
         description: Option<String>,
         /// By default it plans and delegates, at the model's own effort.
-        mode: Option<Mode>,
+        mode: Option<TaskMode>,
+        /// Of a research report.
+        style: Option<Style>,
+        /// Of a research report, besides Markdown.
+        formats: Option<Vec<Format>>,
     }
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase", expecting = "it is flash, thinking, pro, ultra or research")]
+enum TaskMode {
+    Research,
+    #[serde(untagged)]
+    Agent(Mode),
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -72,8 +85,19 @@ async fn start(caller: Caller, Body(new): Body<NewTask>) -> Result<Json<TaskStat
     if text.is_empty() {
         return Err(ApiError::unprocessable("say in `description` what is to be done"));
     }
-    let options = new.mode.map_or(RunOptions { plan: true, subagents: true, ..RunOptions::default() }, Into::into);
-    let mut task = Task::new(text).with_options(RunOptions { unattended: true, ..options });
+    let (style, formats) = (new.style, new.formats);
+    let (task, options) = match new.mode {
+        Some(TaskMode::Research) => {
+            let research = Research { question: text, style, formats, accept_plan: None };
+            (Task::on(ThreadId::random()).researching(research)?, RunOptions::default())
+        }
+        _ if style.is_some() || formats.is_some() => {
+            return Err(ApiError::unprocessable("`style` and `formats` go with the mode `research`"));
+        }
+        Some(TaskMode::Agent(mode)) => (Task::new(text), mode.into()),
+        None => (Task::new(text), RunOptions { plan: true, subagents: true, ..RunOptions::default() }),
+    };
+    let mut task = task.with_options(RunOptions { unattended: true, ..options });
     task.input.splice(0..0, title.as_deref().map(input::title).transpose()?);
     Ok(Json(TaskState::of(caller.submit(task).await?, Vec::new())))
 }

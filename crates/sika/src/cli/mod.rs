@@ -9,6 +9,7 @@ mod import;
 mod knowledge;
 mod mcp;
 mod memory;
+mod research;
 mod run;
 mod serve;
 mod skills;
@@ -48,6 +49,8 @@ enum Command {
     Chat(chat::Chat),
     /// List the threads; show, rename or delete one
     Threads(threads::Threads),
+    /// Research a question, and write a report with checked citations
+    Research(Box<research::RunResearch>),
     /// Print a document as Markdown, as the agent reads it
     Convert(convert::Convert),
     /// Turn a Markdown file into a PDF, Word, HTML, LaTeX or PowerPoint file, or a podcast
@@ -83,6 +86,7 @@ impl Cli {
             Command::Chat(chat) => chat.run().await,
             Command::Threads(threads) => threads.run().await,
             Command::Completions { shell } => completions(shell),
+            Command::Research(research) => research.run().await,
             Command::Convert(convert) => convert.run().await,
             Command::Export(export) => export.run().await,
             Command::Doctor(places) => doctor::run(&places).await,

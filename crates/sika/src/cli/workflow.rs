@@ -15,6 +15,9 @@ use super::run::questions;
 use super::run::watch::{Ending, INTERRUPTED, Signals, watch};
 use super::{Places, load, print};
 
+pub const EXIT_STATUS: &str =
+    "Exit status: 0 done, 1 failed, 2 bad usage, 3 stopped at a limit, 4 waiting, 130 cancelled.";
+
 #[derive(Subcommand)]
 pub enum Workflow {
     /// Say what is wrong with a workflow, and on which line
@@ -34,26 +37,14 @@ pub enum Workflow {
 }
 
 #[derive(Args)]
-#[command(after_help = "Exit status: 0 done, 1 failed, 2 bad usage, 3 stopped at a limit, 4 waiting, 130 cancelled.")]
+#[command(after_help = EXIT_STATUS)]
 pub struct RunWorkflow {
     /// The workflow. Leave it out to go on with --thread
-    #[arg(required_unless_present = "thread")]
+    #[arg(id = "start", value_name = "FILE", required_unless_present = "thread")]
     file: Option<PathBuf>,
     /// Its input, as a JSON object
-    #[arg(long, value_name = "JSON", requires = "file")]
+    #[arg(long, value_name = "JSON", requires = "start")]
     input: Option<String>,
-    /// A file to put in its uploads folder; repeat for more
-    #[arg(long = "upload", value_name = "FILE")]
-    uploads: Vec<PathBuf>,
-    /// Where to copy the files that it hands over
-    #[arg(long, short, value_name = "DIR", default_value = "outputs")]
-    out: PathBuf,
-    /// Go on with this thread, or with FILE start afresh in it
-    #[arg(long, value_name = "ID")]
-    thread: Option<ThreadId>,
-    /// Answer its question, or give the data of the event that it waits for: text or JSON
-    #[arg(long, conflicts_with = "file")]
-    answer: Option<String>,
     /// Pause before this node; repeat for more
     #[arg(long, value_name = "NODE")]
     before: Vec<String>,
@@ -61,7 +52,28 @@ pub struct RunWorkflow {
     #[arg(long, value_name = "NODE")]
     after: Vec<String>,
     #[command(flatten)]
+    sitting: Sitting,
+}
+
+/// Staying with a workflow's run from the terminal. A command with it has an argument `start`.
+#[derive(Args)]
+pub struct Sitting {
+    /// A file to put in its uploads folder; repeat for more
+    #[arg(long = "upload", value_name = "FILE")]
+    uploads: Vec<PathBuf>,
+    /// Where to copy the files that it hands over
+    #[arg(long, short, value_name = "DIR", default_value = "outputs")]
+    out: PathBuf,
+    /// Go on with this thread, or start afresh in it
+    #[arg(long, value_name = "ID")]
+    thread: Option<ThreadId>,
+    /// Answer its question, or give the data of the event that it waits for: text or JSON
+    #[arg(long, conflicts_with = "start")]
+    answer: Option<String>,
+    #[command(flatten)]
     places: Places,
+    #[arg(skip)]
+    breakpoints: Breakpoints,
 }
 
 impl Workflow {
@@ -83,9 +95,29 @@ impl Workflow {
 }
 
 impl RunWorkflow {
-    async fn run(self) -> Result<ExitCode> {
-        let thread = self.thread.clone().unwrap_or_else(ThreadId::random);
-        let start = self.start(&thread)?;
+    async fn run(mut self) -> Result<ExitCode> {
+        let nodes = |names: Vec<String>| names.into_iter().map(Node::Named).collect();
+        self.sitting.breakpoints = Breakpoints { before: nodes(self.before), after: nodes(self.after) };
+        let mut start = None;
+        if let Some(file) = &self.file {
+            let workflow = read_workflow(file)?;
+            let input = serde_json::from_str(self.input.as_deref().unwrap_or("{}"))
+                .context(r#"--input takes a JSON object, such as '{"city": "Beijing"}'"#)?;
+            start = Some(self.sitting.task(&self.sitting.thread(), &workflow.graph)?.running(&workflow, input)?);
+        }
+        self.sitting.run("workflow run", start, |state| format!("{state:#}")).await
+    }
+}
+
+impl Sitting {
+    /// The thread to start in.
+    pub fn thread(&self) -> ThreadId {
+        self.thread.clone().unwrap_or_else(ThreadId::random)
+    }
+
+    /// Starts afresh, or without `start` goes on. Prints what `shown` makes of the last state.
+    pub async fn run(&self, command: &str, start: Option<Task>, shown: fn(Value) -> String) -> Result<ExitCode> {
+        let thread = start.as_ref().map_or_else(|| self.thread(), |task| task.thread.clone());
         let harness = Harness::builder(load(self.places.sources())?).build().await?;
         let delivery = Delivery::prepare(&harness, &thread, &self.out).await?;
         files::upload(&harness, &thread, &self.uploads).await?;
@@ -103,19 +135,10 @@ impl RunWorkflow {
         let delivered = delivery.copy(&presented);
         delivered.copies.iter().for_each(|file| say(&format!("saved {}", file.display())));
         if let Some(progress) = harness.workflow_of(&thread).await? {
-            print(&format!("{:#}", Value::from(progress.values())));
+            print(&shown(progress.values().into()));
         }
         ensure!(delivered.problems.is_empty(), "{}", delivered.problems.join("\n"));
-        Ok(self.tell(&thread, &ending, &open).into())
-    }
-
-    /// The task that starts the file's workflow, if there is a file.
-    fn start(&self, thread: &ThreadId) -> Result<Option<Task>> {
-        let Some(file) = &self.file else { return Ok(None) };
-        let workflow = read_workflow(file)?;
-        let input = serde_json::from_str(self.input.as_deref().unwrap_or("{}"))
-            .context(r#"--input takes a JSON object, such as '{"city": "Beijing"}'"#)?;
-        Ok(Some(self.task(thread, &workflow.graph)?.running(&workflow, input)?))
+        Ok(self.tell(command, &thread, &ending, &open).into())
     }
 
     async fn go_on(&self, harness: &Harness, thread: &ThreadId) -> Result<RunRecord> {
@@ -134,16 +157,15 @@ impl RunWorkflow {
     }
 
     fn task(&self, thread: &ThreadId, graph: &Graph) -> Result<Task> {
-        for name in self.before.iter().chain(&self.after) {
+        for name in self.breakpoints.before.iter().chain(&self.breakpoints.after).map(Node::name) {
             ensure!(name == "*" || graph.definition.nodes.contains_key(name), "there is no node `{name}` to pause at");
         }
         Ok(self.with_breakpoints(thread))
     }
 
     fn with_breakpoints(&self, thread: &ThreadId) -> Task {
-        let nodes = |names: &[String]| names.iter().cloned().map(Node::Named).collect();
         let mut task = Task::on(thread.clone());
-        task.breakpoints = Breakpoints { before: nodes(&self.before), after: nodes(&self.after) };
+        task.breakpoints = self.breakpoints.clone();
         task
     }
 
@@ -175,7 +197,7 @@ impl RunWorkflow {
     }
 
     /// Says how it ended, and returns the exit status.
-    fn tell(&self, thread: &ThreadId, ending: &Ending, open: &[Question]) -> u8 {
+    fn tell(&self, command: &str, thread: &ThreadId, ending: &Ending, open: &[Question]) -> u8 {
         let (status, news) = match ending {
             Ending::Ended(Outcome::Completed) => return 0,
             Ending::Ended(Outcome::Failed { message, .. }) => (1, format!("error: {message}")),
@@ -188,7 +210,7 @@ impl RunWorkflow {
         };
         let answer = if open.is_empty() { "" } else { " --answer ANSWER" };
         say(&format!(
-            "{news}\nFinished nodes are kept. To go on: sika workflow run --thread {thread}{}{answer}",
+            "{news}\nFinished nodes are kept. To go on: sika {command} --thread {thread}{}{answer}",
             self.places.as_options()
         ));
         status

@@ -6,6 +6,7 @@ mod convert;
 mod import;
 mod mcp;
 mod models;
+mod research;
 mod spine;
 mod ui;
 mod web;

@@ -40,7 +40,7 @@ async fn a_custom_agent_is_made_changed_and_used_over_http() {
     assert_eq!(rig.call("PUT", "/api/agents/data-helper", json!({"model": "$SCRIPTED_KEY"})).await.0, 400);
     assert_eq!(
         column(&rig.ok("POST", "/api/assistants/search", PLAIN).await, "assistant_id"),
-        ["lead_agent", "data-helper"]
+        ["lead_agent", "data-helper", "research"]
     );
 
     let limited = rig.play([done()], json!({"assistant_id": "data-helper"})).await.script;

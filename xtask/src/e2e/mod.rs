@@ -41,6 +41,7 @@ const SCENARIOS: &[Scenario<Parts, ()>] = scenarios![
     mcp::server_filesystem,
     ui::journey,
     ui::workflow,
+    ui::research,
     memory::screens,
     memory::embedded_model,
     sdk::python,

@@ -12,3 +12,7 @@ pub async fn journey(parts: &Parts) -> Result<()> {
 pub async fn workflow(parts: &Parts) -> Result<()> {
     browser::play("workflow", &parts.binary).await.map(drop)
 }
+
+pub async fn research(parts: &Parts) -> Result<()> {
+    browser::play("research", &parts.binary).await.map(drop)
+}

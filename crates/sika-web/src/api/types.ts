@@ -83,7 +83,8 @@ export interface Clarification {
 
 /** What a workflow's node waits for. */
 export type Wanted =
-  { type: "input"; text: string; details?: unknown; options?: unknown[] } | { type: "event"; event: string };
+  | { type: "input"; kind?: string; text: string; details?: unknown; options?: unknown[] }
+  | { type: "event"; event: string };
 
 export interface Question {
   id: string;

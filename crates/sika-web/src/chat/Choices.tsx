@@ -1,6 +1,6 @@
 // The mode, agent and model for the next run.
 
-import { Bot, ChevronDown, Lightbulb, ListChecks, Network, Settings, Zap } from "lucide";
+import { Bot, ChevronDown, Lightbulb, ListChecks, Network, Settings, Telescope, Zap } from "lucide";
 import { t } from "../language";
 import { go, Link } from "../router";
 import { agents, models } from "../shell/session";
@@ -14,6 +14,12 @@ const modes = (): [Mode, IconNode, string, string][] => [
   ["thinking", Lightbulb, t("Thinking", "思考"), t("Thinks before it acts", "先思考，再行动")],
   ["pro", ListChecks, "Pro", t("Thinks, and works through a plan", "思考并按计划逐步完成")],
   ["ultra", Network, "Ultra", t("Also splits the work among sub-agents", "还会把任务分给多个子智能体")],
+  [
+    "research",
+    Telescope,
+    t("Research", "深度研究"),
+    t("Writes a report with checked citations", "撰写报告，并核对每条引用"),
+  ],
 ];
 
 function Face({ icon, name }: { icon?: IconNode; name?: string }) {

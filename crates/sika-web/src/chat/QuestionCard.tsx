@@ -12,6 +12,7 @@ import { Icon } from "../ui/Icon";
 import { Alert } from "../ui/states";
 import { resume } from "./actions";
 import { useChat } from "./conversation";
+import { type Proposal, ResearchPlan } from "./ResearchPlan";
 import { Input } from "./Steps";
 
 type Answer = (value: unknown) => Promise<void>;
@@ -21,6 +22,9 @@ export function QuestionCard({ question: { id, value } }: { question: Question }
   const answer: Answer = (given) => resume(conversation, { [id]: given });
   if (value.type === "event") {
     return <Alert tone="calm">{t(`Waiting for the event “${value.event}”.`, `正在等待事件“${value.event}”。`)}</Alert>;
+  }
+  if (value.type === "input" && value.kind === "research_plan") {
+    return <ResearchPlan key={id} proposal={value.details as Proposal} answer={answer} />;
   }
   const isApproval = value.type === "approval";
   const title = isApproval ? t("Your approval is needed", "需要你的批准") : t("A question for you", "需要你的回答");

@@ -12,7 +12,7 @@ import { toast } from "../ui/toast";
 import type { Conversation } from "./conversation";
 import { fromWire, type Message } from "./messages";
 
-export type Mode = "flash" | "thinking" | "pro" | "ultra";
+export type Mode = "flash" | "thinking" | "pro" | "ultra" | "research";
 
 export const mode = stored<Mode>("mode", "pro");
 export const modelName = stored<string>("model", "");
@@ -27,13 +27,10 @@ export function chosenModel() {
 }
 
 function startRun(thread: string, body: object) {
-  const context = {
-    mode: mode.value,
-    model_name: chosenModel()?.name,
-    agent_name: agentName.value,
-    incognito: isIncognito.value,
-  };
-  return api.post<Run>(`${threadUrl(thread)}/runs`, { context, ...body });
+  const context = { model_name: chosenModel()?.name, agent_name: agentName.value, incognito: isIncognito.value };
+  const choice =
+    mode.value === "research" ? { assistant_id: "research", context } : { context: { mode: mode.value, ...context } };
+  return api.post<Run>(`${threadUrl(thread)}/runs`, { ...choice, ...body });
 }
 
 async function changed(conversation: Conversation, started?: string | null) {

@@ -2,7 +2,7 @@ import "./markdown.css";
 import { Image as ImageIcon } from "lucide";
 import type { MarkedToken, Token, Tokens } from "marked";
 import { type ComponentChildren, createContext, h } from "preact";
-import { useContext, useRef, useState } from "preact/hooks";
+import { useContext, useMemo, useRef, useState } from "preact/hooks";
 import { fileUrl } from "../api/http";
 import { t } from "../language";
 import { USER_DATA } from "../paths";
@@ -10,7 +10,8 @@ import { Button } from "../ui/Button";
 import { Isolated } from "../ui/Isolated";
 import { memo } from "../ui/memo";
 import { CodeBlock, Formula } from "./blocks";
-import { lex, type MathToken } from "./lexer";
+import { Citation, NoteReference, Notes, notesOf } from "./citations";
+import { lex, type MathToken, type NoteToken } from "./lexer";
 import { targetOf } from "./links";
 
 /** Longer text is shown as it is. */
@@ -28,14 +29,22 @@ export const Markdown = memo(({ text }: { text: string }) => {
     // Too long, or nested too deeply for the lexer.
     return <p class="prose verbatim">{text}</p>;
   }
-  return (
-    <div class="prose">
-      {blocks.current.map((token, place) => (
-        <Block key={place} token={token} />
-      ))}
-    </div>
-  );
+  return <Blocks blocks={blocks.current} />;
 });
+
+function Blocks({ blocks }: { blocks: Token[] }) {
+  const found = blocks.filter(({ type }) => type === "note") as NoteToken[];
+  const notes = useMemo(() => notesOf(found), [found.map(({ raw }) => raw).join()]);
+  return (
+    <Notes value={notes}>
+      <div class="prose">
+        {blocks.map((token, place) => (
+          <Block key={place} token={token} />
+        ))}
+      </div>
+    </Notes>
+  );
+}
 
 const Block = memo(({ token }: { token: Token }) => <>{draw(token)}</>);
 
@@ -45,7 +54,7 @@ const decode = (text: string) =>
   text.replace(/&#?\w{1,32};/g, (entity) => new DOMParser().parseFromString(entity, "text/html").body.textContent);
 
 function draw(given: Token): ComponentChildren {
-  const token = given as MarkedToken | MathToken;
+  const token = given as MarkedToken | MathToken | NoteToken;
   switch (token.type) {
     case "paragraph":
       return <p>{all(token.tokens)}</p>;
@@ -79,6 +88,13 @@ function draw(given: Token): ComponentChildren {
       return <code>{token.text}</code>;
     case "math":
       return <Formula tex={token.text} display={token.display} />;
+    case "note":
+      if (!token.tokens) return <Reference label={token.label} />;
+      return (
+        <p class="footnote">
+          <Reference label={token.label} /> {all(token.tokens)}
+        </p>
+      );
     case "link":
       return <Anchor link={token} />;
     case "image":
@@ -115,15 +131,18 @@ export function Table({ head, rows }: { head: ComponentChildren; rows: Component
   );
 }
 
+const Reference = ({ label }: { label: string }) => <NoteReference label={label} files={useContext(Files)} />;
+
 function Anchor({ link }: { link: Tokens.Link }) {
   const files = useContext(Files);
+  const source = /^citation:\s*(.+)/s.exec(link.text)?.[1];
+  if (source) return <Citation cited={{ url: link.href, quote: link.title ?? "" }} files={files} name={source} />;
   const target = targetOf(link.href, files.folder);
   if (!target) return <>{all(link.tokens)}</>;
   if ("url" in target) {
-    const source = /^citation:\s*(.*)/s.exec(link.text)?.[1];
     return (
-      <a href={target.url} title={target.url} class={source ? "citation" : undefined} target="_blank" rel="noreferrer">
-        {source || all(link.tokens)}
+      <a href={target.url} title={target.url} target="_blank" rel="noreferrer">
+        {all(link.tokens)}
       </a>
     );
   }

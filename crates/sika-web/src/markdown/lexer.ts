@@ -10,6 +10,17 @@ export interface MathToken {
   display: boolean;
 }
 
+/** A footnote, or with no `tokens` a reference to one. */
+export interface NoteToken {
+  type: "note";
+  raw: string;
+  label: string;
+  tokens?: Token[];
+}
+
+const NOTE = /^\[\^([^\]\s]{1,64})\]:[ \t]*(.*(?:\n(?![[\n#]).+)*)/;
+const NOTE_REFERENCE = /^\[\^([^\]\s]{1,64})\]/;
+
 /** As in TeX, it holds no blank line. */
 const DISPLAY = /^(?:\$\$((?:.|\n(?! *\n)){1,8000}?)\$\$|\\\[((?:.|\n(?! *\n)){1,8000}?)\\\])/;
 /** As in Pandoc, no space is inside either dollar and no digit follows the last, so prices stay text. */
@@ -20,6 +31,22 @@ function math(found: RegExpExecArray | null, display: boolean): MathToken | unde
 }
 
 const extensions: TokenizerExtension[] = [
+  {
+    name: "note",
+    level: "block",
+    tokenizer(source) {
+      const [raw, label, text = ""] = NOTE.exec(source) ?? [];
+      return raw ? { type: "note", raw, label, tokens: this.lexer.inline(text, []) } : undefined;
+    },
+  },
+  {
+    name: "note",
+    level: "inline",
+    tokenizer(source) {
+      const [raw, label] = NOTE_REFERENCE.exec(source) ?? [];
+      return raw ? { type: "note", raw, label } : undefined;
+    },
+  },
   {
     name: "math",
     level: "block",

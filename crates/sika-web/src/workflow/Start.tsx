@@ -16,7 +16,9 @@ interface Offer {
 }
 
 export function StartWorkflow({ onStart }: { onStart: (thread: string) => void }) {
-  const offers = useLoad(() => api.get<{ workflows: Offer[] }>("/api/workflows")).value?.workflows;
+  const all = useLoad(() => api.get<{ workflows: Offer[] }>("/api/workflows")).value?.workflows;
+  // Research is offered as a mode.
+  const offers = all?.filter(({ name }) => name !== "research");
   if (!offers?.[0]) return null;
   const open = ({ name, description, input_schema: { properties, required } }: Offer) => {
     // The server reads each text as the type that its schema asks for.

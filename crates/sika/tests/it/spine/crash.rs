@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use sika_testkit::Turn;
 
-use super::rig::{bash, in_workspace, read, set_up};
+use super::rig::{bash, in_workspace, read, set_up, until};
 use crate::SIKA;
 
 const STEPS: usize = 30;
@@ -18,7 +18,8 @@ async fn a_run_finishes_and_repeats_no_call_wherever_it_is_killed() {
 
 /// Each call with effects appends its own mark to one file, so a repeat would show there.
 fn step(number: usize) -> Turn {
-    let command = bash(&format!("echo {number}.0 >> log; sleep 0.02"));
+    // The first waits to be killed, so that one kill lands in a call however busy the machine is.
+    let command = bash(&format!("echo {number}.0 >> log; sleep {}", if number == 0 { 300.0 } else { 0.02 }));
     let append = json!({"path": "log", "content": format!("{number}.1\n"), "append": true});
     let turn = match number % 3 {
         0 => command,
@@ -36,6 +37,9 @@ async fn kill_again_and_again(seed: u64) -> usize {
     let mut server = home.serve(SIKA).await;
     let thread = server.thread().await;
     let run = server.start(&thread, &script.prompt(), Value::Null).await;
+
+    until("the first call", || in_workspace(&home, &thread, "log").exists()).await;
+    server.restart().await;
 
     let mut random = fastrand::Rng::with_seed(seed);
     // A step may be drawn twice, and then the second kill lands in the recovery from the first.
